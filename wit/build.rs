@@ -1,11 +1,11 @@
-//! Turns the `types` interface into Rust, once, for the guest, the host and JSON.
+//! Turns the types of `storage.wit` into Rust, once, for the guest, the host and JSON.
 //!
 //! The stock generators each make their own copy of these types, with no
 //! `Default`, no control over JSON names, and a `Debug` that prints secrets.
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use std::{env, error::Error, fmt::Write, fs, path::Path};
-use wit_parser::{Docs, Enum, Record, Resolve, Type, TypeDefKind};
+use wit_parser::{Docs, Enum, Record, Resolve, Type, TypeDefKind, Variant};
 
 const WASMTIME: &str = r#"#[cfg_attr(feature = "wasmtime", derive(wasmtime::component::ComponentType, wasmtime::component::Lift, wasmtime::component::Lower))]"#;
 
@@ -17,35 +17,45 @@ fn main() -> Result<(), Box<dyn Error>> {
     let version = package.name.version.as_ref().ok_or("no package version")?;
     let mut out = format!("/// The version of the WIT package.\npub const VERSION: &str = \"{version}\";\n");
 
-    let types = &resolve.interfaces[package.interfaces["types"]].types;
-    let names: Vec<_> = types.keys().map(|name| (name, name.to_upper_camel_case())).collect();
-    writeln!(
-        out,
-        "/// Each type's name in WIT and in Rust.\npub const TYPES: &[(&str, &str)] = &{names:?};"
-    )?;
-    for (name, id) in types {
-        let name = name.to_upper_camel_case();
-        let definition = &resolve.types[*id];
-        out += &docs(&definition.docs);
-        match &definition.kind {
-            TypeDefKind::Record(record) => write_record(&mut out, &resolve, &name, record)?,
-            TypeDefKind::Enum(cases) => write_enum(&mut out, &name, cases)?,
-            TypeDefKind::Type(alias) => writeln!(out, "pub type {name} = {};", rust_type(&resolve, alias))?,
-            other => return Err(format!("{name}: {} is not supported", other.as_str()).into()),
+    let mut names = Vec::new();
+    for interface in ["types", "concurrent"] {
+        for (wit_name, id) in &resolve.interfaces[package.interfaces[interface]].types {
+            let name = wit_name.to_upper_camel_case();
+            let definition = &resolve.types[*id];
+            // A `use` of another interface's type.
+            if matches!(definition.kind, TypeDefKind::Type(Type::Id(_))) {
+                continue;
+            }
+            out += &docs(&definition.docs, &format!("The WIT's `{wit_name}`."));
+            match &definition.kind {
+                TypeDefKind::Record(record) => write_record(&mut out, &resolve, &name, record)?,
+                TypeDefKind::Enum(cases) => write_enum(&mut out, &name, cases)?,
+                TypeDefKind::Variant(cases) => write_variant(&mut out, &resolve, &name, cases)?,
+                TypeDefKind::Type(alias) => {
+                    writeln!(out, "pub type {name} = {};", rust_type(&resolve, alias))?
+                }
+                other => return Err(format!("{name}: {} is not supported", other.as_str()).into()),
+            }
+            names.push((format!("azconn:storage/{interface}@{version}/{wit_name}"), name));
         }
     }
+    writeln!(
+        out,
+        "/// Each type's full name in WIT, and its name in Rust.\npub const TYPES: &[(&str, &str)] = &{names:?};"
+    )?;
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("types.rs"), out)?)
 }
 
 fn write_record(out: &mut String, resolve: &Resolve, name: &str, record: &Record) -> std::fmt::Result {
     let mut fields = String::new();
     let mut json_names = Vec::new();
+    let mut shown = String::new();
     for field in &record.fields {
         let rust = rust_type(resolve, &field.ty);
         let rust_name = field.name.to_snake_case();
         let is_bytes = rust.contains("Vec<u8>");
         let json_name = if is_bytes { "base64".to_owned() } else { rust_name.clone() };
-        fields += &docs(&field.docs);
+        fields += &docs(&field.docs, &format!("The WIT's `{}`.", field.name));
         fields += &component(&format!("name = {:?}", field.name));
         writeln!(fields, "#[serde(rename = {json_name:?})]")?;
         if rust.starts_with("Option") {
@@ -55,29 +65,60 @@ fn write_record(out: &mut String, resolve: &Resolve, name: &str, record: &Record
             fields += "#[serde(with = \"json::bytes\")]\n";
         } else if rust.contains("Vec<(String, String)>") {
             fields += "#[serde(with = \"json::pairs\")]\n";
+        } else if rust == "Vec<(String, u64)>" {
+            fields += "#[serde(default, skip_serializing_if = \"Vec::is_empty\", with = \"json::counts\")]\n";
         }
         writeln!(fields, "pub {rust_name}: {rust},")?;
         json_names.push(json_name);
+        if !rust.contains("Secret") {
+            write!(shown, ".field({rust_name:?}, &self.{rust_name})")?;
+        }
     }
-    let is_secret = fields.contains("<Secret>");
     writeln!(
         out,
-        "#[derive(Clone, Default, PartialEq, serde::Serialize, serde::Deserialize, {debug})]
+        "#[derive(Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         #[serde(deny_unknown_fields)] {WASMTIME} {kind}
         pub struct {name} {{ {fields} }}
         impl Record for {name} {{ const FIELDS: &[&str] = &{json_names:?}; }}",
-        debug = if is_secret { "" } else { "Debug" },
         kind = component("record"),
     )?;
-    if is_secret {
-        writeln!(
-            out,
-            "impl std::fmt::Debug for {name} {{
-                fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {{
-                    f.debug_struct({name:?}).finish_non_exhaustive()
-                }}
-            }}"
-        )?;
+    // Any text of a configuration could be a secret that was pasted in the wrong place.
+    let finish = if name == "Config" { ".finish_non_exhaustive()".to_owned() } else { shown + ".finish()" };
+    writeln!(
+        out,
+        "impl std::fmt::Debug for {name} {{
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {{ f.debug_struct({name:?}){finish} }}
+        }}"
+    )
+}
+
+fn write_variant(out: &mut String, resolve: &Resolve, name: &str, definition: &Variant) -> std::fmt::Result {
+    let (mut cases, mut conversions) = (String::new(), String::new());
+    for case in &definition.cases {
+        let variant = case.name.to_upper_camel_case();
+        let payload = case.ty.as_ref().map(|ty| rust_type(resolve, ty));
+        cases += &docs(&case.docs, &format!("The WIT's `{}`.", case.name));
+        cases += &component(&format!("name = {:?}", case.name));
+        match payload {
+            Some(payload) => {
+                writeln!(cases, "{variant}({payload}),")?;
+                writeln!(conversions, "answer!({variant}, {payload});")?;
+            }
+            None => writeln!(cases, "{variant},")?,
+        }
+    }
+    let derives = match name {
+        // A call may hold a token, so it has no `Debug`.
+        "Call" => "#[derive(Clone)]",
+        _ => "#[derive(Clone, Debug, PartialEq, serde::Serialize)] #[serde(rename_all = \"snake_case\")]",
+    };
+    writeln!(
+        out,
+        "{derives} {WASMTIME} {kind} #[allow(clippy::large_enum_variant)] pub enum {name} {{ {cases} }}",
+        kind = component("variant"),
+    )?;
+    if name == "Answer" {
+        *out += &conversions;
     }
     Ok(())
 }
@@ -88,7 +129,8 @@ fn write_enum(out: &mut String, name: &str, definition: &Enum) -> std::fmt::Resu
         let variant = case.name.to_upper_camel_case();
         let default = if names.is_empty() { "#[default]" } else { "" };
         let wit_name = component(&format!("name = {:?}", case.name));
-        writeln!(cases, "{} {default} {wit_name} {variant},", docs(&case.docs))?;
+        let docs = docs(&case.docs, &format!("The WIT's `{}`.", case.name));
+        writeln!(cases, "{docs} {default} {wit_name} {variant},")?;
         write!(all, "Self::{variant},")?;
         names.push(&case.name);
     }
@@ -126,8 +168,10 @@ fn component(attribute: &str) -> String {
     format!("#[cfg_attr(feature = \"wasmtime\", component({attribute}))] ")
 }
 
-fn docs(docs: &Docs) -> String {
+fn docs(docs: &Docs, otherwise: &str) -> String {
     let lines = docs.contents.iter().flat_map(|text| text.lines());
     // The parser also hands over the plain comments that title the file's sections.
-    lines.filter(|line| !line.contains("----")).map(|line| format!("/// {line}\n")).collect()
+    let text: String =
+        lines.filter(|line| !line.contains("----")).map(|line| format!("/// {line}\n")).collect();
+    if text.is_empty() { format!("/// {otherwise}\n") } else { text }
 }

@@ -43,3 +43,17 @@ pub mod pairs {
         Ok(Pairs::from_iter(BTreeMap::<String, String>::deserialize(deserializer)?).into())
     }
 }
+
+/// `list<tuple<string, u64>>` is an object.
+pub mod counts {
+    use super::*;
+    use std::collections::BTreeMap;
+
+    pub fn serialize<S: Serializer>(counts: &[(String, u64)], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(counts.iter().map(|(name, count)| (name, count)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, u64)>, D::Error> {
+        Ok(BTreeMap::deserialize(deserializer)?.into_iter().collect())
+    }
+}

@@ -3,16 +3,23 @@
 //! `storage.wit` is the only definition: the core, the component, the host and
 //! job files all use the types that `build.rs` derives from it.
 
+#![warn(missing_docs)]
+
 mod error;
 mod json;
+mod redact;
+mod spelling;
 
 pub use error::Result;
+pub use redact::redact;
+pub use spelling::respell;
 
 /// The text of the package.
 pub const WIT: &str = include_str!("../storage.wit");
 
 /// A WIT record, with the names that its fields have in JSON and TOML.
 pub trait Record: serde::de::DeserializeOwned {
+    /// The names, in the WIT's order.
     const FIELDS: &[&str];
 }
 
@@ -20,9 +27,11 @@ pub trait Record: serde::de::DeserializeOwned {
 macro_rules! enumeration {
     ($name:ident, $all:expr, $names:expr) => {
         impl $name {
+            /// The cases' names in the WIT.
             pub const NAMES: &[&str] = &$names;
             const ALL: &[Self] = &$all;
 
+            /// This case's name in the WIT.
             pub fn name(self) -> &'static str {
                 Self::NAMES[self as usize]
             }
@@ -56,13 +65,54 @@ macro_rules! enumeration {
     };
 }
 
+/// Converts between an [`Answer`] and the one type that a case of it holds.
+macro_rules! answer {
+    ($case:ident, $type:ty) => {
+        impl From<$type> for Answer {
+            fn from(value: $type) -> Self {
+                Self::$case(value)
+            }
+        }
+
+        impl TryFrom<Answer> for $type {
+            type Error = Error;
+
+            fn try_from(answer: Answer) -> Result<Self> {
+                match answer {
+                    Answer::$case(value) => Ok(value),
+                    _ => Err(Error::wrong_answer()),
+                }
+            }
+        }
+    };
+}
+
+impl From<()> for Answer {
+    fn from((): ()) -> Self {
+        Self::Nothing
+    }
+}
+
+impl TryFrom<Answer> for () {
+    type Error = Error;
+
+    fn try_from(answer: Answer) -> Result<Self> {
+        match answer {
+            Answer::Nothing => Ok(()),
+            _ => Err(Error::wrong_answer()),
+        }
+    }
+}
+
 include!(concat!(env!("OUT_DIR"), "/types.rs"));
 
 impl Payload {
+    /// A payload of text.
     pub fn text(text: impl Into<String>) -> Self {
         Self { text: Some(text.into()), ..Self::default() }
     }
 
+    /// A payload of bytes.
     pub fn bytes(bytes: impl Into<Vec<u8>>) -> Self {
         Self { bytes: Some(bytes.into()), ..Self::default() }
     }
@@ -89,5 +139,21 @@ impl Message {
     /// The body, whether it is text or binary.
     pub fn body(&self) -> &[u8] {
         self.bytes.as_deref().unwrap_or_else(|| self.text.as_deref().unwrap_or_default().as_bytes())
+    }
+}
+
+impl QueueSummary {
+    /// The counts by name, as an error's `done` has them.
+    pub fn counts(&self) -> Vec<(String, u64)> {
+        let counts = [
+            ("received", self.received),
+            ("delivered", self.delivered),
+            ("deleted", self.deleted),
+            ("failed", self.failed),
+            ("poisoned", self.poisoned),
+            ("lost_leases", self.lost_leases),
+        ];
+        let expired = self.expired.map(|count| ("expired", count));
+        counts.into_iter().chain(expired).map(|(name, count)| (name.to_owned(), count)).collect()
     }
 }

@@ -1,43 +1,85 @@
-//! The WIT's functions. Each runs one of the core's to completion.
+//! The WIT's functions. Each of `connector`'s makes one call on the session, and runs it to its end.
 
 use crate::{
-    bindings::exports::azconn::storage::connector as wit,
-    wasi::{Wasi, block_on},
+    bindings::exports::azconn::storage::{concurrent, connector as wit},
+    wasi::{Wasi, block_on, input_arrives},
 };
-use azconn_core::{
-    Connection,
-    object::{Download, Transfer, Upload},
-    queue::{Drain, Reader},
-};
+use azconn_core::{Session, Turn};
 use azconn_wit::*;
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::rc::Rc;
 
 pub struct Connector;
 
+pub struct Connection(Rc<Session>);
+
+/// A reader, drain, transfer, upload or download. It keeps its connection alive.
+pub struct Resource {
+    connection: Connection,
+    handle: Handle,
+}
+
 impl wit::Guest for Connector {
     type Connection = Connection;
-    type Reader = RefCell<Reader>;
-    type Drain = RefCell<Drain>;
-    type Transfer = RefCell<Transfer>;
-    type Upload = RefCell<Upload>;
-    type Download = RefCell<Download>;
+    type Reader = Resource;
+    type Drain = Resource;
+    type Transfer = Resource;
+    type Upload = Resource;
+    type Download = Resource;
 
     fn connect(config: Config) -> Result<wit::Connection> {
-        block_on(Connection::connect(Rc::new(Wasi::default()), &config)).map(wit::Connection::new)
+        let session = block_on(Session::connect(Rc::new(Wasi::default()), &config))?;
+        Ok(wit::Connection::new(Connection(Rc::new(session))))
+    }
+}
+
+impl concurrent::Guest for Connector {
+    fn turn(connection: wit::ConnectionBorrow, calls: Vec<(u32, Call)>) -> Turn {
+        block_on(connection.get::<Connection>().0.turn(calls, input_arrives()))
+    }
+}
+
+impl Connection {
+    fn run<T: TryFrom<Answer, Error = Error>>(&self, call: Call) -> Result<T> {
+        self.answer(call)?.try_into()
+    }
+
+    fn answer(&self, call: Call) -> Result<Answer> {
+        block_on(self.0.run(call))
+    }
+
+    fn open(&self, call: Call) -> Result<Resource> {
+        Ok(Resource { handle: self.run(call)?, connection: Self(self.0.clone()) })
+    }
+}
+
+impl Resource {
+    fn run<T: TryFrom<Answer, Error = Error>>(&self, call: Call) -> Result<T> {
+        self.connection.run(call)
+    }
+
+    /// For a call that can fail only if its handle is not open, and this one is.
+    fn run_infallible<T: TryFrom<Answer, Error = Error> + Default>(&self, call: Call) -> T {
+        self.run(call).unwrap_or_default()
+    }
+}
+
+impl Drop for Resource {
+    fn drop(&mut self) {
+        self.connection.0.drop_resource(self.handle);
     }
 }
 
 impl wit::GuestConnection for Connection {
     fn get_messages(&self, queue: String, options: GetOptions) -> Result<Dataset> {
-        block_on(self.queue(&queue)?.get(options))
+        self.run(Call::GetMessages((queue, options)))
     }
 
     fn peek_messages(&self, queue: String, options: GetOptions) -> Result<Dataset> {
-        block_on(self.queue(&queue)?.peek(&options))
+        self.run(Call::PeekMessages((queue, options)))
     }
 
     fn put_message(&self, queue: String, payload: Payload, options: SendOptions) -> Result<SentMessage> {
-        block_on(self.queue(&queue)?.put(payload, &options))
+        self.run(Call::PutMessage((queue, payload, options)))
     }
 
     fn put_messages(
@@ -46,7 +88,7 @@ impl wit::GuestConnection for Connection {
         payloads: Vec<Payload>,
         options: SendOptions,
     ) -> Result<SendSummary> {
-        block_on(self.queue(&queue)?.put_all(payloads, &options))
+        self.run(Call::PutMessages((queue, payloads, options)))
     }
 
     fn update_message(
@@ -57,11 +99,11 @@ impl wit::GuestConnection for Connection {
         payload: Payload,
         options: UpdateOptions,
     ) -> Result<Receipt> {
-        block_on(self.queue(&queue)?.update_message(&id, &receipt, payload, &options))
+        self.run(Call::UpdateMessage((queue, id, receipt, payload, options)))
     }
 
     fn delete_message(&self, queue: String, id: String, receipt: String) -> Result<()> {
-        block_on(self.queue(&queue)?.delete_message(&id, &receipt))
+        self.run(Call::DeleteMessage((queue, id, receipt)))
     }
 
     fn drain_queue(
@@ -70,7 +112,7 @@ impl wit::GuestConnection for Connection {
         destination: Destination,
         options: ReadOptions,
     ) -> Result<QueueSummary> {
-        block_on(self.queue(&queue)?.drain(&destination, &options))
+        self.run(Call::DrainQueue((queue, destination, options)))
     }
 
     fn start_drain(
@@ -79,172 +121,176 @@ impl wit::GuestConnection for Connection {
         destination: Destination,
         options: ReadOptions,
     ) -> Result<wit::Drain> {
-        Ok(wit::Drain::new(RefCell::new(Drain::start(self.queue(&queue)?, &destination, &options)?)))
+        self.open(Call::StartDrain((queue, destination, options))).map(wit::Drain::new)
     }
 
     fn open_queue(&self, queue: String, options: ReadOptions) -> Result<wit::Reader> {
-        Ok(wit::Reader::new(RefCell::new(Reader::open(self.queue(&queue)?, &options)?)))
+        self.open(Call::OpenQueue((queue, options))).map(wit::Reader::new)
     }
 
     fn create_queue(&self, queue: String) -> Result<()> {
-        block_on(self.queue(&queue)?.create())
+        self.run(Call::CreateQueue(queue))
     }
 
     fn delete_queue(&self, queue: String) -> Result<()> {
-        block_on(self.queue(&queue)?.delete())
+        self.run(Call::DeleteQueue(queue))
     }
 
     fn clear_queue(&self, queue: String) -> Result<()> {
-        block_on(self.queue(&queue)?.clear())
+        self.run(Call::ClearQueue(queue))
     }
 
     fn count_messages(&self, queue: String) -> Result<u64> {
-        block_on(self.queue(&queue)?.count())
+        self.run(Call::CountMessages(queue))
     }
 
     fn list_queues(&self, search: Option<String>, marker: Option<String>) -> Result<NamePage> {
-        block_on(self.list_queues(search, marker))
+        self.run(Call::ListQueues((search, marker)))
     }
 
     fn put_object(&self, options: PutOptions, payload: Payload) -> Result<ObjectInfo> {
-        block_on(self.objects()?.start_put(&options, payload)?.complete())
+        self.run(Call::PutObject((options, payload)))
     }
 
     fn get_object(&self, options: GetObjectOptions) -> Result<FetchedObject> {
-        block_on(self.objects()?.get(&options))
+        self.run(Call::GetObject(options))
     }
 
     fn start_put(&self, options: PutOptions, payload: Payload) -> Result<wit::Transfer> {
-        Ok(wit::Transfer::new(RefCell::new(self.objects()?.start_put(&options, payload)?)))
+        self.open(Call::StartPut((options, payload))).map(wit::Transfer::new)
     }
 
     fn start_get(&self, options: GetObjectOptions) -> Result<wit::Transfer> {
-        Ok(wit::Transfer::new(RefCell::new(self.objects()?.start_get(&options)?)))
+        self.open(Call::StartGet(options)).map(wit::Transfer::new)
     }
 
     fn open_upload(&self, options: PutOptions) -> Result<wit::Upload> {
-        Ok(wit::Upload::new(RefCell::new(self.objects()?.open_upload(&options)?)))
+        self.open(Call::OpenUpload(options)).map(wit::Upload::new)
     }
 
     fn open_download(&self, options: GetObjectOptions) -> Result<wit::Download> {
-        Ok(wit::Download::new(RefCell::new(block_on(self.objects()?.open_download(&options))?)))
+        self.open(Call::OpenDownload(options)).map(wit::Download::new)
     }
 
     fn stat_object(&self, address: ObjectAddress) -> Result<ObjectInfo> {
-        block_on(self.objects()?.stat(&address))
+        self.run(Call::StatObject(address))
     }
 
     fn delete_object(&self, address: ObjectAddress) -> Result<()> {
-        block_on(self.objects()?.delete(&address))
+        self.run(Call::DeleteObject(address))
     }
 
     fn list_objects(&self, options: ListOptions) -> Result<ObjectPage> {
-        block_on(self.objects()?.list(&options))
+        self.run(Call::ListObjects(options))
     }
 
     fn create_container(&self, container: String) -> Result<()> {
-        block_on(self.objects()?.create_container(&container))
+        self.run(Call::CreateContainer(container))
     }
 
     fn delete_container(&self, container: String) -> Result<()> {
-        block_on(self.objects()?.delete_container(&container))
+        self.run(Call::DeleteContainer(container))
     }
 
     fn list_containers(&self, marker: Option<String>) -> Result<NamePage> {
-        block_on(self.objects()?.list_containers(marker))
+        self.run(Call::ListContainers(marker))
+    }
+
+    fn locate(&self, url: String) -> Result<Location> {
+        self.run(Call::Locate(url))
+    }
+
+    fn events(&self) -> Vec<Event> {
+        self.0.events()
     }
 
     fn check(&self) -> Result<Vec<Probe>> {
-        block_on(self.check())
+        self.run(Call::Check)
     }
 
     fn set_token(&self, token: String) -> Result<()> {
-        self.set_token(&token)
+        self.run(Call::SetToken(token))
     }
 
     fn disconnect(&self) -> Result<Summary> {
-        block_on(self.disconnect())
+        self.run(Call::Disconnect)
     }
 }
 
-impl wit::GuestReader for RefCell<Reader> {
+impl wit::GuestReader for Resource {
     fn next(&self, max: u32, wait_ms: u32) -> Result<Batch> {
-        block_on(self.borrow_mut().next(max, milliseconds(wait_ms)))
+        self.run(Call::ReaderNext((self.handle, max, wait_ms)))
     }
 
     fn ack(&self, ids: Vec<String>) -> Result<()> {
-        block_on(self.borrow_mut().ack(&ids))
+        self.run(Call::ReaderAck((self.handle, ids)))
     }
 
     fn release(&self, ids: Vec<String>) -> Result<()> {
-        block_on(self.borrow_mut().release(&ids))
+        self.run(Call::ReaderRelease((self.handle, ids)))
     }
 
     fn fail(&self, ids: Vec<String>) -> Result<()> {
-        block_on(self.borrow_mut().fail(&ids))
+        self.run(Call::ReaderFail((self.handle, ids)))
     }
 
     fn renew(&self) -> Result<()> {
-        block_on(self.borrow_mut().renew())
+        self.run(Call::ReaderRenew(self.handle))
     }
 
     fn close(&self) -> Result<Batch> {
-        block_on(self.borrow_mut().close())
+        self.run(Call::ReaderClose(self.handle))
     }
 }
 
-impl wit::GuestDrain for RefCell<Drain> {
+impl wit::GuestDrain for Resource {
     fn advance(&self, wait_ms: u32) -> Result<Batch> {
-        Ok(block_on(self.borrow_mut().advance(milliseconds(wait_ms))))
+        self.run(Call::DrainAdvance((self.handle, wait_ms)))
     }
 
     fn stop(&self) {
-        self.borrow_mut().stop();
+        self.run_infallible(Call::DrainStop(self.handle))
     }
 }
 
-impl wit::GuestTransfer for RefCell<Transfer> {
+impl wit::GuestTransfer for Resource {
     fn advance(&self, wait_ms: u32) -> Result<Progress> {
-        block_on(self.borrow_mut().advance(milliseconds(wait_ms)))
+        self.run(Call::TransferAdvance((self.handle, wait_ms)))
     }
 
     fn cancel(&self) {
-        block_on(self.borrow_mut().cancel());
+        self.run_infallible(Call::TransferCancel(self.handle))
     }
 }
 
-impl wit::GuestUpload for RefCell<Upload> {
+impl wit::GuestUpload for Resource {
     fn write(&self, bytes: Vec<u8>) -> Result<()> {
-        block_on(self.borrow_mut().write(&bytes))
+        self.run(Call::UploadWrite((self.handle, bytes)))
     }
 
     fn flush(&self) -> Result<()> {
-        block_on(self.borrow_mut().flush())
+        self.run(Call::UploadFlush(self.handle))
     }
 
     fn finish(&self) -> Result<ObjectInfo> {
-        block_on(self.borrow_mut().finish())
+        self.run(Call::UploadFinish(self.handle))
     }
 
     fn cancel(&self) {
-        block_on(self.borrow_mut().cancel());
+        self.run_infallible(Call::UploadCancel(self.handle))
     }
 }
 
-impl wit::GuestDownload for RefCell<Download> {
+impl wit::GuestDownload for Resource {
     fn info(&self) -> ObjectInfo {
-        self.borrow().info()
+        self.run_infallible(Call::DownloadInfo(self.handle))
     }
 
     fn read(&self) -> Result<Option<Vec<u8>>> {
-        block_on(self.borrow_mut().read())
+        self.run(Call::DownloadRead(self.handle))
     }
 
     fn finish(&self) -> Result<()> {
-        block_on(self.borrow().finish())
+        self.run(Call::DownloadFinish(self.handle))
     }
-}
-
-fn milliseconds(count: u32) -> Duration {
-    Duration::from_millis(count.into())
 }

@@ -1,7 +1,7 @@
 //! Files over `wasi:filesystem`.
 
 use super::reactor::time_passed;
-use azconn_core::effects::{DiskError, DiskResult, File, Files, Open, Stat};
+use azconn_core::effects::{Directory, DiskError, DiskResult, File, Open, Stat};
 use std::{
     cell::{Cell, OnceCell},
     rc::Rc,
@@ -18,33 +18,37 @@ use wasip2::{
     io::streams::{OutputStream, StreamError},
 };
 
+/// The granted directories, with their names.
 #[derive(Default)]
-pub struct Preopens(OnceCell<Vec<(Descriptor, String)>>);
+pub struct Preopens(OnceCell<Vec<(Rc<Preopen>, String)>>);
+
+struct Preopen(Descriptor);
 
 impl Preopens {
     /// The preopen whose name is the longest prefix of `path`, and the rest of the path.
-    fn resolve(&self, path: &str) -> DiskResult<(&Descriptor, String)> {
-        let directories =
-            || preopens::get_directories().into_iter().filter(|(preopen, _)| !is_file(preopen)).collect();
-        let preopens = self.0.get_or_init(directories).iter();
+    pub fn locate(&self, path: &str) -> DiskResult<(Rc<dyn Directory>, String)> {
+        let preopens = self.0.get_or_init(|| {
+            let directories =
+                preopens::get_directories().into_iter().filter(|(preopen, _)| !is_file(preopen));
+            directories.map(|(preopen, name)| (Rc::new(Preopen(preopen)), name)).collect()
+        });
         let wanted = components(path);
-        let matches = preopens.filter_map(|(directory, name)| {
-            let rest = wanted
-                .strip_prefix(&components(name)[..])
-                .filter(|_| name.starts_with('/') == path.starts_with('/'))?;
-            Some((directory, rest))
+        let matches = preopens.iter().filter_map(|(directory, name)| {
+            let rest = wanted.strip_prefix(&components(name)[..])?;
+            (name.starts_with('/') == path.starts_with('/')).then_some((directory, rest))
         });
         let (directory, rest) = matches.min_by_key(|(_, rest)| rest.len()).ok_or(DiskError::NotGranted)?;
-        Ok((directory, if rest.is_empty() { ".".to_owned() } else { rest.join("/") }))
+        Ok((directory.clone(), if rest.is_empty() { ".".to_owned() } else { rest.join("/") }))
     }
 
-    fn at<T>(
-        &self,
-        path: &str,
-        call: impl FnOnce(&Descriptor, &str) -> Result<T, ErrorCode>,
-    ) -> DiskResult<T> {
-        let (directory, rest) = self.resolve(path)?;
-        call(directory, &rest).map_err(disk_error)
+    pub fn open_credential(&self, path: &str) -> DiskResult<Rc<dyn File>> {
+        // Asked for afresh, because the file is replaced as the credential rotates.
+        if let Some((descriptor, _)) = preopens::get_directories().into_iter().find(|(_, name)| name == path)
+        {
+            return Ok(Rc::new(OpenFile::new(descriptor)));
+        }
+        let (directory, rest) = self.locate(path)?;
+        directory.open(&rest, Open::Read)
     }
 }
 
@@ -56,105 +60,115 @@ fn components(path: &str) -> Vec<&str> {
     path.split('/').filter(|part| !part.is_empty() && *part != ".").collect()
 }
 
-impl Files for Preopens {
-    fn open(&self, path: &str, mode: Open) -> DiskResult<Rc<dyn File>> {
-        // Asked for afresh, because the file is replaced as the credential rotates.
-        if mode == Open::Credential
-            && let Some((descriptor, _)) =
-                preopens::get_directories().into_iter().find(|(_, name)| name == path)
-        {
-            return Ok(Rc::new(OpenFile::new(descriptor)));
+impl Preopen {
+    fn open_directory(&self, path: &str) -> DiskResult<Descriptor> {
+        let opened =
+            self.0.open_at(PathFlags::SYMLINK_FOLLOW, path, OpenFlags::DIRECTORY, DescriptorFlags::READ);
+        opened.map_err(|code| self.open_error(code))
+    }
+
+    /// WASI has no code for too many open files. Hosts say `io`, and then cannot open even this directory.
+    fn open_error(&self, code: ErrorCode) -> DiskError {
+        let open_itself =
+            || self.0.open_at(PathFlags::empty(), ".", OpenFlags::DIRECTORY, DescriptorFlags::READ);
+        if code == ErrorCode::Io && matches!(open_itself(), Err(ErrorCode::Io)) {
+            let reason = "too many open files; raise this process's limit, or lower `concurrency`";
+            return DiskError::Other(reason.to_owned());
         }
-        let (directory, rest) = self.resolve(path)?;
+        disk_error(code)
+    }
+}
+
+impl Directory for Preopen {
+    fn open(&self, path: &str, mode: Open) -> DiskResult<Rc<dyn File>> {
         let writable = DescriptorFlags::READ | DescriptorFlags::WRITE;
         let (follow, creation, access) = match mode {
-            Open::Read | Open::Credential => {
-                (PathFlags::SYMLINK_FOLLOW, OpenFlags::empty(), DescriptorFlags::READ)
-            }
+            Open::Read => (PathFlags::SYMLINK_FOLLOW, OpenFlags::empty(), DescriptorFlags::READ),
             Open::Write => (PathFlags::empty(), OpenFlags::CREATE, writable),
             Open::CreateNew => (PathFlags::empty(), OpenFlags::CREATE | OpenFlags::EXCLUSIVE, writable),
         };
         // Opening a pipe would block for good, and a device cannot be synced.
-        if mode != Open::CreateNew
-            && directory.stat_at(follow, &rest).is_ok_and(|stat| {
-                matches!(
-                    stat.type_,
-                    DescriptorType::Fifo
-                        | DescriptorType::CharacterDevice
-                        | DescriptorType::Socket
-                        | DescriptorType::Unknown
-                )
-            })
-        {
+        let is_special = |stat: DescriptorStat| {
+            use DescriptorType::{CharacterDevice, Fifo, Socket, Unknown};
+            matches!(stat.type_, Fifo | CharacterDevice | Socket | Unknown)
+        };
+        if mode != Open::CreateNew && self.0.stat_at(follow, path).is_ok_and(is_special) {
             return Err(DiskError::Other("this is a pipe or a device; name a regular file".to_owned()));
         }
-        let descriptor = directory.open_at(follow, &rest, creation, access).map_err(disk_error)?;
+        let descriptor =
+            self.0.open_at(follow, path, creation, access).map_err(|code| self.open_error(code))?;
         Ok(Rc::new(OpenFile::new(descriptor)))
     }
 
     fn stat(&self, path: &str) -> DiskResult<Stat> {
-        self.at(path, |directory, rest| directory.stat_at(PathFlags::empty(), rest)).map(stat)
+        self.0.stat_at(PathFlags::empty(), path).map(stat).map_err(disk_error)
     }
 
     fn identity(&self, path: &str) -> DiskResult<u128> {
-        self.at(path, |directory, rest| directory.metadata_hash_at(PathFlags::empty(), rest)).map(identity)
+        self.0.metadata_hash_at(PathFlags::empty(), path).map(identity).map_err(disk_error)
     }
 
     fn link(&self, from: &str, to: &str) -> DiskResult<()> {
-        let (target, name) = self.resolve(to)?;
-        self.at(from, |directory, rest| directory.link_at(PathFlags::empty(), rest, target, &name))
+        self.0.link_at(PathFlags::empty(), from, &self.0, to).map_err(disk_error)
     }
 
     fn rename(&self, from: &str, to: &str) -> DiskResult<()> {
-        let (target, name) = self.resolve(to)?;
-        self.at(from, |directory, rest| directory.rename_at(rest, target, &name))
+        self.0.rename_at(from, &self.0, to).map_err(disk_error)
     }
 
     fn remove(&self, path: &str) -> DiskResult<()> {
-        self.at(path, Descriptor::unlink_file_at)
+        self.0.unlink_file_at(path).map_err(disk_error)
     }
 
     fn create_directory(&self, path: &str) -> DiskResult<()> {
-        self.at(
-            path,
-            |directory, rest| {
-                if rest == "." { Err(ErrorCode::Exist) } else { directory.create_directory_at(rest) }
-            },
-        )
+        self.0.create_directory_at(path).map_err(disk_error)
     }
 
     fn sync_directory(&self, path: &str) -> DiskResult<()> {
-        let synced = self.at(path, |directory, rest| {
-            directory
-                .open_at(PathFlags::SYMLINK_FOLLOW, rest, OpenFlags::DIRECTORY, DescriptorFlags::READ)?
-                .sync()
-        });
+        let synced = self.open_directory(path)?.sync();
         time_passed();
-        synced
+        match synced {
+            // This is how fsync says that a file system does not sync directories.
+            Err(ErrorCode::Invalid) => Err(DiskError::Unsupported),
+            synced => synced.map_err(disk_error),
+        }
+    }
+
+    fn list(&self, path: &str) -> DiskResult<Vec<String>> {
+        let directory = self.open_directory(path)?;
+        let entries = directory.read_directory().map_err(disk_error)?;
+        let mut names = Vec::new();
+        while let Some(entry) = entries.read_directory_entry().map_err(disk_error)? {
+            names.push(entry.name);
+        }
+        Ok(names)
     }
 }
 
 struct OpenFile {
-    /// Before the descriptor, so that it is dropped first.
-    appender: OnceCell<Result<OutputStream, ErrorCode>>,
+    /// Open during a run of appends, the last of which the host may still be writing. It must be dropped first.
+    appender: Cell<Option<OutputStream>>,
     descriptor: Descriptor,
-    /// The host may still be writing the last append.
-    appending: Cell<bool>,
 }
 
 impl OpenFile {
     fn new(descriptor: Descriptor) -> Self {
-        Self { appender: OnceCell::new(), descriptor, appending: Cell::new(false) }
+        Self { appender: Cell::new(None), descriptor }
     }
 
     /// The descriptor, once every append has reached the file.
     fn settled(&self) -> DiskResult<&Descriptor> {
-        if let (true, Some(Ok(stream))) = (self.appending.take(), self.appender.get()) {
-            // A flush may swallow the end of a stream whose last write failed.
-            stream.blocking_flush().and_then(|()| stream.check_write()).map_err(stream_error)?;
+        if let Some(stream) = self.appender.take() {
+            flush(&stream)?;
         }
         Ok(&self.descriptor)
     }
+}
+
+/// Gives the most that the next write may take.
+fn flush(stream: &OutputStream) -> DiskResult<u64> {
+    // A flush may swallow the end of a stream whose last write failed.
+    stream.blocking_flush().and_then(|()| stream.check_write()).map_err(stream_error)
 }
 
 impl Drop for OpenFile {
@@ -179,16 +193,16 @@ impl File for OpenFile {
     }
 
     fn append(&self, mut bytes: &[u8]) -> DiskResult<()> {
-        let stream = self.appender.get_or_init(|| self.descriptor.append_via_stream());
-        let stream = stream.as_ref().map_err(|code| disk_error(*code))?;
+        let stream = match self.appender.take() {
+            Some(stream) => stream,
+            None => self.descriptor.append_via_stream().map_err(disk_error)?,
+        };
         while !bytes.is_empty() {
-            self.settled()?;
-            let permit = stream.check_write().map_err(stream_error)?;
-            let (piece, rest) = bytes.split_at(permit.min(bytes.len() as u64) as usize);
+            let (piece, rest) = bytes.split_at(flush(&stream)?.min(bytes.len() as u64) as usize);
             stream.write(piece).map_err(stream_error)?;
-            self.appending.set(true);
             bytes = rest;
         }
+        self.appender.set(Some(stream));
         Ok(())
     }
 
@@ -243,15 +257,20 @@ fn disk_error(code: ErrorCode) -> DiskError {
         ErrorCode::InsufficientSpace | ErrorCode::Quota | ErrorCode::FileTooLarge => DiskError::Full,
         ErrorCode::NotPermitted => DiskError::NotGranted,
         ErrorCode::Unsupported => DiskError::Unsupported,
-        ErrorCode::Access | ErrorCode::ReadOnly => {
-            other("permission denied; check the file's and its directory's permissions")
+        ErrorCode::WouldBlock => DiskError::Locked,
+        ErrorCode::Access => other("permission denied; check the file's and its directory's permissions"),
+        ErrorCode::ReadOnly => other("the file system is mounted read-only; name a path on a writable one"),
+        ErrorCode::Busy | ErrorCode::TextFileBusy => {
+            other("the file is in use by another program; try again later")
+        }
+        ErrorCode::IllegalByteSequence | ErrorCode::Invalid => {
+            other("the file system does not take this name or this call; name another file")
         }
         ErrorCode::Loop => other("this is a symbolic link; name the file that it points to"),
         ErrorCode::NotDirectory => other("a part of the path is not a directory; check the path"),
         ErrorCode::NameTooLong => other("the name is too long; shorten it"),
-        code => DiskError::Other(format!(
-            "the file system failed ({}); check the disk and its free space",
-            code.name()
-        )),
+        code => {
+            DiskError::Other(format!("the file system failed ({}); check the disk or the mount", code.name()))
+        }
     }
 }

@@ -163,8 +163,10 @@ fn fault(code: ErrorCode) -> Fault {
             unreachable("the host name was not found")
         }
         ErrorCode::ConnectionRefused => unreachable("connection refused"),
-        ErrorCode::DestinationUnavailable | ErrorCode::DestinationIpUnroutable => {
-            unreachable("no route to it")
+        ErrorCode::DestinationUnavailable => unreachable("no route to it"),
+        // Our host reports its connect timeout so. Some others use `connection-timeout` for a request that was sent.
+        ErrorCode::DestinationIpUnroutable => {
+            unreachable("the connection attempt timed out, or has no route")
         }
         ErrorCode::ConfigurationError => {
             unreachable("the proxy is unreachable, or refused the tunnel or the password")

@@ -3,13 +3,18 @@
 #[cfg_attr(not(feature = "filesystem"), path = "no_files.rs")]
 mod files;
 mod http;
+mod input;
 mod reactor;
 
+pub use input::input_arrives;
 pub use reactor::block_on;
 
-use azconn_core::effects::{Effects, Exchange, Fault, Files, Outgoing};
+use azconn_core::effects::{Directory, DiskResult, Effects, Exchange, Fault, File, Outgoing};
 use futures_util::future::LocalBoxFuture;
-use std::time::{Duration, SystemTime};
+use std::{
+    rc::Rc,
+    time::{Duration, SystemTime},
+};
 
 #[derive(Default)]
 pub struct Wasi {
@@ -37,7 +42,11 @@ impl Effects for Wasi {
         wasip2::random::random::get_random_u64()
     }
 
-    fn files(&self) -> &dyn Files {
-        &self.files
+    fn locate(&self, path: &str) -> DiskResult<(Rc<dyn Directory>, String)> {
+        self.files.locate(path)
+    }
+
+    fn open_credential(&self, path: &str) -> DiskResult<Rc<dyn File>> {
+        self.files.open_credential(path)
     }
 }

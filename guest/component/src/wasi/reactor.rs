@@ -99,7 +99,9 @@ impl Reactor {
         for key in ready.into_iter().filter_map(|index| keys.get(index as usize)) {
             let source = &mut self.sources[*key];
             source.ready = true;
-            source.waker.take().into_iter().for_each(Waker::wake);
+            if let Some(waker) = source.waker.take() {
+                waker.wake();
+            }
         }
         let (now, _) = clocks();
         while let Some(due) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) {

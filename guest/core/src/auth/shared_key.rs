@@ -1,7 +1,9 @@
 //! Shared Key signing: <https://learn.microsoft.com/rest/api/storageservices/authorize-with-shared-key>
 
-use crate::effects::Headers;
-use azconn_wit::{Error, Result};
+use crate::{
+    effects::Headers,
+    error::{Error, Result},
+};
 use base64::prelude::*;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -21,6 +23,7 @@ const STANDARD_HEADERS: [&str; 11] = [
     "range",
 ];
 
+/// An account key, ready to sign.
 pub struct SharedKey {
     account: String,
     /// Keyed once, then cloned for each signature.
@@ -28,8 +31,10 @@ pub struct SharedKey {
 }
 
 impl SharedKey {
+    /// `key` is in base64, as the portal shows it.
     pub fn new(account: &str, key: &str) -> Result<Self> {
-        let mac = BASE64_STANDARD.decode(key).ok().and_then(|key| Hmac::new_from_slice(&key).ok()).ok_or_else(|| {
+        // Splitting NAME=VALUE at every `=`, as scripts do, takes a key's padding off.
+        let mac = BASE64_STANDARD_NO_PAD.decode(key.trim_end_matches('=')).ok().and_then(|key| Hmac::new_from_slice(&key).ok()).ok_or_else(|| {
             Error::invalid("the account key is not valid base64; copy all of it from the storage account's Access keys page")
         })?;
         Ok(Self { account: account.to_owned(), mac })
@@ -52,6 +57,8 @@ impl SharedKey {
     }
 }
 
+/// The text that a signature covers.
+///
 /// Names are in lower case and occur once. `path` is encoded as it is sent; query values are not.
 pub fn string_to_sign(
     account: &str,
@@ -61,7 +68,11 @@ pub fn string_to_sign(
     headers: &Headers,
 ) -> Vec<u8> {
     let mut text = Vec::with_capacity(384);
-    let mut put = |parts: &[&[u8]]| parts.iter().for_each(|part| text.extend_from_slice(part));
+    let mut put = |parts: &[&[u8]]| {
+        for part in parts {
+            text.extend_from_slice(part);
+        }
+    };
     put(&[method.as_bytes(), b"\n"]);
     for standard in STANDARD_HEADERS {
         match headers.iter().find(|(name, _)| name == standard) {
@@ -71,11 +82,15 @@ pub fn string_to_sign(
     }
     let mut own: Vec<_> = headers.iter().filter(|(name, _)| name.starts_with("x-ms-")).collect();
     own.sort_unstable_by(|a, b| header_order(&a.0, &b.0));
-    own.iter().for_each(|(name, value)| put(&[name.as_bytes(), b":", value, b"\n"]));
+    for (name, value) in own {
+        put(&[name.as_bytes(), b":", value, b"\n"]);
+    }
     put(&[b"/", account.as_bytes(), path.as_bytes()]);
     let mut query: Vec<_> = query.iter().collect();
     query.sort_unstable_by_key(|(name, _)| *name);
-    query.iter().for_each(|(name, value)| put(&[b"\n", name.as_bytes(), b":", value.as_bytes()]));
+    for (name, value) in query {
+        put(&[b"\n", name.as_bytes(), b":", value.as_bytes()]);
+    }
     text
 }
 

@@ -1,100 +1,104 @@
-//! Keeping a bearer token fresh, with one login shared by every request that needs it.
+//! Bearer tokens: where they come from, and the replies that hold them.
 
-use super::{Login, parse_token};
-use crate::rest::{Client, Request};
-use azconn_wit::{Cause, Error, Kind, Result};
-use futures_util::{
-    FutureExt,
-    future::{Either, LocalBoxFuture, WeakShared, select},
+use super::Secret;
+use crate::{
+    effects::Effects,
+    error::{Error, Kind, Result},
+    rest::{Endpoint, Reply, Request, Target, garbled},
 };
-use std::{cell::RefCell, pin::pin, rc::Rc, time::Duration};
+use azconn_wit::Auth;
+use serde_json::Value;
+use std::{
+    rc::Rc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
-const REFRESH_EARLY: Duration = Duration::from_secs(300);
-const REFRESH_PAUSE: Duration = Duration::from_secs(30);
+/// Longer than any that Entra gives, and short enough to add to a clock.
+const MAX_LIFE_SECONDS: u64 = 7 * 86_400;
 
-const EARLY_PATIENCE: Duration = Duration::from_secs(3);
+/// An access token that is safe to put in a header. Requests share it.
+pub type Token = Rc<Secret>;
 
-type Fetch = LocalBoxFuture<'static, Result<Rc<str>>>;
+/// One way to come by a token. It only describes the login: the client sends it, and keeps the result.
+pub(crate) trait TokenSource: Send + Sync {
+    fn auth(&self) -> Auth;
 
-#[derive(Default)]
-pub struct TokenCache {
-    token: RefCell<Option<Token>>,
-    /// Shared, not locked: the request that began it may be paused between calls, so any other can drive it.
-    fetch: RefCell<Option<WeakShared<Fetch>>>,
-}
+    /// What to do for a new token.
+    fn login(&self, effects: &dyn Effects) -> Result<Login>;
 
-struct Token {
-    text: Rc<str>,
-    refresh_at: Duration,
-    expires_at: Duration,
-}
+    /// What to check when the login or its token is refused.
+    fn remedy(&self) -> &'static str;
 
-impl TokenCache {
-    /// Stores a token that the caller supplied, and will replace.
-    pub fn supply(&self, text: Rc<str>) {
-        self.token.replace(Some(Token { text, refresh_at: Duration::MAX, expires_at: Duration::MAX }));
+    /// Where the login goes, which the host must allow.
+    fn endpoint(&self) -> Option<&Endpoint>;
+
+    /// The file that the login reads, which the host must grant.
+    fn file(&self) -> Option<&str> {
+        None
     }
 
-    /// Forgets a token that Azure refused, unless a newer one has replaced it.
-    pub fn reject(&self, refused: &Rc<str>) {
-        self.token.borrow_mut().take_if(|token| Rc::ptr_eq(&token.text, refused));
-    }
-
-    /// The token, or `None` for a credential that has none.
-    pub async fn get(&self, client: &Rc<Client>) -> Result<Option<Rc<str>>> {
-        if let Some(token) =
-            self.token.borrow().as_ref().filter(|token| client.effects.now() < token.refresh_at)
-        {
-            return Ok(Some(token.text.clone()));
-        }
-        if client.settings.credential.login().is_none() {
-            return Ok(None);
-        }
-        let running = self.fetch.borrow().as_ref().and_then(WeakShared::upgrade);
-        let fetch = running.unwrap_or_else(|| refresh(client.clone()).shared());
-        self.fetch.replace(fetch.downgrade());
-        fetch.await.map(Some)
+    /// The secret that a request of this source's carries.
+    fn secret_in(&self, _: &Request) -> Option<Secret> {
+        None
     }
 }
 
-fn refresh(client: Rc<Client>) -> Fetch {
-    Box::pin(async move {
-        let login = client.settings.credential.login().expect("only a login is refreshed");
-        let is_early = client
-            .tokens
-            .token
-            .borrow()
-            .as_ref()
-            .is_some_and(|old| client.effects.now() + 2 * EARLY_PATIENCE < old.expires_at);
-        // Every request waits for this, so while the old token is good, one quick try will do.
-        let fetched = if is_early {
-            match select(pin!(log_in(&client, login, 0)), pin!(client.sleep(EARLY_PATIENCE))).await {
-                Either::Left((fetched, _)) => fetched,
-                Either::Right(_) => {
-                    Err(Error::new(Kind::Open, Cause::TimedOut, "the login timed out; try again"))
-                }
-            }
-        } else {
-            log_in(&client, login, u32::MAX).await
-        };
-        client.tokens.fetch.take();
-        let now = client.effects.now();
-        let mut cached = client.tokens.token.borrow_mut();
-        match (fetched, cached.as_mut()) {
-            (Ok(token), _) => Ok(cached.insert(token).text.clone()),
-            (Err(_), Some(old)) if now < old.expires_at => {
-                old.refresh_at = old.expires_at.min(now + REFRESH_PAUSE);
-                Ok(old.text.clone())
-            }
-            (Err(error), _) => Err(error),
-        }
-    })
+/// How a source gives its token.
+pub(crate) enum Login {
+    /// It has one, and will never have another.
+    Given(Token),
+    /// The reply to this holds one; see [`parse_token`].
+    Ask(Box<Request>),
 }
 
-async fn log_in(client: &Rc<Client>, login: &Login, max_retries: u32) -> Result<Token> {
-    let request = Request { max_retries, ..login.request(client.effects.files())? };
-    let (text, life) =
-        client.fetch(&request, |reply| parse_token(&reply, client.effects.wall_clock())).await?;
-    let expires_at = client.effects.now() + life;
-    Ok(Token { text, refresh_at: expires_at - REFRESH_EARLY.min(life / 2), expires_at })
+/// Who asks for a token, where, and for what.
+pub(crate) struct Identity {
+    pub endpoint: Endpoint,
+    /// A machine's own identity needs none.
+    pub client_id: Option<String>,
+    pub audience: String,
+}
+
+impl Identity {
+    pub(super) fn request(&self, method: &'static str) -> Request {
+        Request::new(Target::Login(self.endpoint.clone()), method, String::new(), "login".into(), Kind::Open)
+    }
+
+    /// The part of a login that all kinds of managed identity share.
+    pub(super) fn managed_request(&self, api_version: &str) -> Request {
+        self.request("GET")
+            .query("api-version", api_version)
+            .query("resource", self.audience.trim_end_matches(".default"))
+            .optional_query("client_id", self.client_id.as_ref())
+    }
+
+    pub(super) const MANAGED_REMEDY: &str =
+        "check that the identity is assigned to this machine, its client id and its roles";
+}
+
+/// Refuses a token that could not go in a header.
+pub(crate) fn checked_token(token: &str) -> Result<Secret> {
+    let token = token.trim().trim_start_matches("Bearer ");
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::invalid(
+            "the token is empty or has spaces or odd characters; give the access token alone",
+        ));
+    }
+    Ok(token.into())
+}
+
+/// The token in the reply to a login, and how long it lasts.
+pub fn parse_token(reply: &Reply, wall_clock: SystemTime) -> Result<(Token, Duration)> {
+    let json: Value = serde_json::from_slice(&reply.body).map_err(|_| garbled("it is not JSON"))?;
+    let token = json["access_token"].as_str().and_then(|token| checked_token(token).ok());
+    let seconds = |field: &str| json[field].as_u64().or_else(|| json[field].as_str()?.parse().ok());
+    let now = reply.date().unwrap_or(wall_clock).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    // A managed identity serves cached tokens, so the absolute time is the one to trust.
+    let life = seconds("expires_on").map(|end| end.saturating_sub(now)).or_else(|| seconds("expires_in"));
+    match (token, life) {
+        (Some(token), Some(life)) => {
+            Ok((Rc::new(token), Duration::from_secs(life.clamp(1, MAX_LIFE_SECONDS))))
+        }
+        _ => Err(garbled("it has no token or no expiry")),
+    }
 }

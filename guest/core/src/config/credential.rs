@@ -1,77 +1,94 @@
 //! Choosing one credential from a configuration.
 
-use super::Endpoint;
-use crate::auth::{Credential, Login, Proof, Sas, SharedKey, checked_token};
-use azconn_wit::{Auth, Cause, Config, Error, Kind, Result};
+use super::{addresses::Addresses, cloud};
+use crate::{
+    auth::{
+        AppService, Application, ClientSecret, Credential, Identity, Sas, SharedKey, SuppliedToken,
+        VM_IDENTITY_ENDPOINT, VmIdentity, WorkloadIdentity, checked_token,
+    },
+    error::{Cause, Error, Kind, Result, refuse_given},
+    rest::Endpoint,
+};
+use azconn_wit::{Auth, Config};
 
-const VM_IDENTITY_ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
+const DEFAULT_AUDIENCE: &str = "https://storage.azure.com/";
 
-pub fn resolve(config: &Config) -> Result<Credential> {
-    let configured = [
+/// `config` is flattened.
+pub fn resolve(config: &Config, addresses: &Addresses) -> Result<Credential> {
+    let auth = choose(config, addresses)?;
+    let audience = config.audience.as_deref().unwrap_or(DEFAULT_AUDIENCE);
+    let application = || {
+        let authority = config.authority.as_deref().unwrap_or(cloud::hosts(config, addresses.first()).login);
+        let tenant = need(auth, &config.tenant_id, "tenant-id")?;
+        Application::new(authority, tenant, need(auth, &config.client_id, "client-id")?, audience)
+    };
+    Ok(match auth {
+        Auth::Key => {
+            let key = need(auth, &config.key, "key")?;
+            Credential::from_key(SharedKey::new(need(auth, &addresses.account, "account")?, key)?)
+        }
+        Auth::Sas => Credential::from_sas(Sas::parse(need(auth, &addresses.sas, "sas")?)?),
+        Auth::Token => {
+            Credential::from_tokens(SuppliedToken(checked_token(need(auth, &config.token, "token")?)?))
+        }
+        Auth::ClientSecret => {
+            let secret = need(auth, &config.client_secret, "client-secret")?.into();
+            Credential::from_tokens(ClientSecret { application: application()?, secret })
+        }
+        Auth::WorkloadIdentity => {
+            let token_file = need(auth, &config.federated_token_file, "federated-token-file")?.to_owned();
+            Credential::from_tokens(WorkloadIdentity { application: application()?, token_file })
+        }
+        Auth::ManagedIdentity => managed_identity(config, audience)?,
+        Auth::Anonymous => Credential::ANONYMOUS,
+    })
+}
+
+/// A URL with a SAS chooses its own host, so no other credential may go with it.
+pub fn refuse_others(config: &Config) -> Result<()> {
+    let others = [
+        ("connection-string", config.connection_string.is_some()),
+        ("key", config.key.is_some()),
+        ("sas", config.sas.is_some()),
+        ("token", config.token.is_some()),
+        ("client-secret", config.client_secret.is_some()),
+        ("federated-token-file", config.federated_token_file.is_some()),
+        ("auth", config.auth.is_some_and(|auth| auth != Auth::Sas)),
+    ];
+    refuse_given(&others, "the URL holds a SAS, which is the credential")
+}
+
+fn choose(config: &Config, addresses: &Addresses) -> Result<Auth> {
+    let in_order = [
         (Auth::Key, &config.key),
-        (Auth::Sas, &config.sas),
+        (Auth::Sas, &addresses.sas),
         (Auth::Token, &config.token),
         (Auth::ClientSecret, &config.client_secret),
         (Auth::WorkloadIdentity, &config.federated_token_file),
     ];
-    let first = configured.iter().find(|(_, value)| value.is_some()).map(|(auth, _)| *auth);
-    let auth = config.auth.or(first).ok_or_else(|| {
+    let first = in_order.iter().find(|(_, value)| value.is_some()).map(|(auth, _)| *auth);
+    config.auth.or(first).ok_or_else(|| {
         Error::new(
             Kind::Open,
             Cause::NotAuthorised,
-            "no credentials were found for this account; set AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT \
-             with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN, or choose --auth managed-identity or anonymous",
+            "no credentials were found for this account; give `connection-string`, or `account` with `key` or `sas`, \
+             or choose `auth: managed-identity` or `auth: anonymous`",
         )
-    })?;
-    let need = |value: &Option<String>, what: &str| {
-        value.clone().ok_or_else(|| Error::invalid(format!("{} authentication needs {what}", auth.name())))
-    };
-    let audience = config.audience.clone().unwrap_or_else(|| "https://storage.azure.com/".to_owned());
-    let entra = |proof| {
-        let tenant = need(&config.tenant_id, "a tenant_id (AZURE_TENANT_ID)")?;
-        let client_id = Some(need(&config.client_id, "a client_id (AZURE_CLIENT_ID)")?);
-        let endpoint = token_endpoint(config.authority.as_deref().unwrap_or_default(), &tenant)?;
-        Ok(Credential::Login(Login { endpoint, client_id, audience: audience.clone(), proof }))
-    };
-    match auth {
-        Auth::Key => {
-            let key = need(&config.key, "a key (AZURE_STORAGE_KEY)")?;
-            let account = need(&config.account, "the account's name (AZURE_STORAGE_ACCOUNT)")?;
-            Ok(Credential::Key(Box::new(SharedKey::new(&account, &key)?)))
-        }
-        Auth::Sas => Sas::parse(&need(&config.sas, "a sas (AZURE_STORAGE_SAS_TOKEN)")?).map(Credential::Sas),
-        Auth::Token => checked_token(&need(&config.token, "a token (AZCONN_TOKEN)")?).map(Credential::Token),
-        Auth::ClientSecret => {
-            entra(Proof::Secret(need(&config.client_secret, "a client_secret (AZURE_CLIENT_SECRET)")?))
-        }
-        Auth::WorkloadIdentity => {
-            let file =
-                need(&config.federated_token_file, "a federated_token_file (AZURE_FEDERATED_TOKEN_FILE)")?;
-            entra(Proof::TokenFile(file))
-        }
-        Auth::ManagedIdentity => {
-            let url = config.identity_endpoint.as_deref().unwrap_or(VM_IDENTITY_ENDPOINT);
-            let (endpoint, _) = Endpoint::parse("the identity endpoint", url)?;
-            let proof = config.identity_header.clone().map_or(Proof::VirtualMachine, Proof::AppService);
-            Ok(Credential::Login(Login { endpoint, client_id: config.client_id.clone(), audience, proof }))
-        }
-        Auth::Anonymous => Ok(Credential::Anonymous),
-    }
+    })
 }
 
-fn token_endpoint(authority: &str, tenant: &str) -> Result<Endpoint> {
-    if !tenant.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte))
-        || tenant.starts_with('.')
-    {
-        return Err(Error::invalid("the tenant id must be a GUID or a domain name"));
-    }
-    let scheme = if authority.contains("://") { "" } else { "https://" };
-    let (mut endpoint, _) = Endpoint::parse("the authority", &format!("{scheme}{authority}"))?;
-    if !endpoint.https {
-        return Err(Error::invalid(
-            "a client secret or assertion is never sent over plain HTTP; give an HTTPS authority",
-        ));
-    }
-    endpoint.path += &format!("/{tenant}/oauth2/v2.0/token");
-    Ok(endpoint)
+fn managed_identity(config: &Config, audience: &str) -> Result<Credential> {
+    let url = config.identity_endpoint.as_deref().unwrap_or(VM_IDENTITY_ENDPOINT);
+    let (endpoint, _) = Endpoint::parse("the identity endpoint", url)?;
+    let identity = Identity { endpoint, client_id: config.client_id.clone(), audience: audience.to_owned() };
+    Ok(match config.identity_header.as_deref() {
+        Some(header) => Credential::from_tokens(AppService { identity, header: header.into() }),
+        None => Credential::from_tokens(VmIdentity(identity)),
+    })
+}
+
+fn need<'a>(auth: Auth, value: &'a Option<String>, setting: &str) -> Result<&'a str> {
+    value
+        .as_deref()
+        .ok_or_else(|| Error::invalid(format!("{} authentication needs `{setting}`; give it", auth.name())))
 }

@@ -1,196 +1,147 @@
 //! From the caller's `config` to endpoints, a credential and limits.
 
+mod addresses;
+mod cloud;
 pub mod connection_string;
 mod credential;
-mod endpoint;
+mod flatten;
+pub mod paste;
+pub mod url;
 
-pub use endpoint::{Api, Endpoint};
-
-use crate::auth::{Credential, Sas};
-use azconn_wit::{Cloud, Config, Error, Protocol, Result, Service};
+use crate::{
+    auth::Credential,
+    error::{Error, Result, within},
+    rest::{Api, Endpoint, ONELAKE_ACCOUNT},
+};
+use addresses::Addresses;
+use azconn_wit::{Config, Service};
+use flatten::flatten;
 use std::time::Duration;
+use url::Url;
 
+const DEFAULT_API_VERSION: &str = "2023-11-03";
+const DEFAULT_TIMEOUT_SECONDS: u32 = 90;
+const MAX_TIMEOUT_SECONDS: u32 = 86_400;
+const DEFAULT_RETRIES: u32 = 10;
+const MAX_RETRIES: u32 = 1000;
 const MAX_CONCURRENCY: u32 = 1024;
 
 /// A checked configuration. It holds secrets, so it has no `Debug`.
 pub struct Settings {
+    /// In lower case. A SAS for a custom domain names none.
     pub account: Option<String>,
+    /// In the order of [`Api::ALL`].
     endpoints: [Option<Endpoint>; 3],
+    /// What every request is proved with.
     pub credential: Credential,
+    /// How long a request may go without progress.
     pub timeout: Duration,
+    /// The cap on requests in flight, if the caller set one.
     pub concurrency: Option<u32>,
+    /// Repeats of one request.
     pub max_retries: u32,
+    /// `x-ms-version`.
     pub api_version: String,
+    /// For object calls that name none.
     pub container: Option<String>,
+    /// For object calls that name none.
     pub service: Service,
+    /// Whether disconnecting deletes what was uploaded.
     pub delete_objects_when_finished: bool,
 }
 
 impl Settings {
+    /// Checks a configuration and fills in its defaults. It sends nothing.
     pub fn resolve(config: &Config) -> Result<Self> {
-        let mut config = flatten(config)?;
-        let endpoints = endpoints(&mut config)?;
-        let credential = credential::resolve(&config)?;
-        if endpoints.iter().all(Option::is_none) {
-            return Err(Error::invalid(
-                "no storage account is named; set AZURE_STORAGE_ACCOUNT (--account), or give an endpoint",
-            ));
+        let config = flatten(config)?;
+        let url = config.url.as_deref().map(Url::parse).transpose()?;
+        if url.as_ref().is_some_and(Url::has_sas) {
+            credential::refuse_others(&config)?;
         }
-        if credential.is_bearer()
-            && let Some(plain) = endpoints.iter().flatten().find(|endpoint| !endpoint.https)
-        {
-            return Err(Error::invalid(format!(
-                "a bearer token is never sent over plain HTTP, as {plain} is; use HTTPS"
-            )));
-        }
-        let api_version = config.api_version.unwrap_or_else(|| "2023-11-03".to_owned());
-        if api_version.len() != 10 || !api_version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
-            return Err(Error::invalid("the API version must be a date, such as 2023-11-03"));
-        }
-        let named_container = endpoints[Api::Blob as usize].as_ref().and_then(|blob| blob.named.clone());
-        Ok(Self {
-            account: config.account,
+        let addresses = addresses::resolve(&config, url.as_ref())?;
+        let credential = credential::resolve(&config, &addresses)?;
+        check_endpoints(&addresses, &credential)?;
+
+        let timeout =
+            within("timeout", config.timeout, 1, MAX_TIMEOUT_SECONDS)?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+        let mut settings = Self {
+            account: addresses.account,
+            endpoints: addresses.endpoints,
             credential,
-            timeout: Duration::from_secs(within("timeout", config.timeout, 1, 86_400)?.unwrap_or(90).into()),
+            timeout: Duration::from_secs(timeout.into()),
             concurrency: within("concurrency", config.concurrency, 1, MAX_CONCURRENCY)?,
-            max_retries: within("max-retries", config.max_retries, 0, 1000)?.unwrap_or(10),
-            api_version,
-            container: config.container.or(named_container),
-            service: config.service.unwrap_or_default(),
+            max_retries: within("max-retries", config.max_retries, 0, MAX_RETRIES)?
+                .unwrap_or(DEFAULT_RETRIES),
+            api_version: api_version(config.api_version)?,
+            container: None,
+            service: Service::default(),
             delete_objects_when_finished: config.delete_objects_when_finished.unwrap_or(false),
-            endpoints,
-        })
+        };
+        let in_url = config.url.map(|url| settings.locate(&url)).transpose()?.unwrap_or_default();
+        let in_endpoint = settings.endpoint(Api::Blob).ok().and_then(|blob| blob.named.clone());
+        settings.container = config.container.or(in_url.container).or(in_endpoint);
+        settings.service = config.service.or(in_url.service).unwrap_or_default();
+        Ok(settings)
     }
 
+    /// Where a service's requests go.
     pub fn endpoint(&self, api: Api) -> Result<&Endpoint> {
         self.endpoints[api as usize].as_ref().ok_or_else(|| {
             let name = api.name();
-            Error::invalid(format!(
-                "no {name} endpoint is configured; give one (--{name}-endpoint), or the account's name"
-            ))
+            if self.is_onelake() && api == Api::Queue {
+                return Error::invalid("OneLake has no queues; connect to a storage account");
+            }
+            Error::invalid(format!("no {name} endpoint is configured; give `{name}-endpoint`"))
         })
     }
 
     /// Every origin that this connection needs.
     pub fn origins(&self) -> Vec<String> {
-        let login = self.credential.login().map(|login| &login.endpoint);
-        self.endpoints.iter().flatten().chain(login).map(Endpoint::origin).collect()
+        self.endpoints
+            .iter()
+            .flatten()
+            .chain(self.credential.login_endpoint())
+            .map(Endpoint::origin)
+            .collect()
+    }
+
+    /// Whether containers are OneLake's workspaces, whose names follow other rules.
+    pub fn is_onelake(&self) -> bool {
+        self.account.as_deref() == Some(ONELAKE_ACCOUNT)
+            || self.endpoints.iter().flatten().any(Endpoint::is_onelake)
     }
 }
 
-/// Checks an optional number's range.
-pub(crate) fn within(name: &str, value: Option<u32>, least: u32, most: u32) -> Result<Option<u32>> {
-    match value {
-        Some(value) if !(least..=most).contains(&value) => {
-            Err(Error::invalid(format!("{name} must be from {least} to {most}, not {value}")))
-        }
-        value => Ok(value),
+/// The account that a configuration is about, if it says. The configuration may be incomplete.
+pub fn account_of(config: &Config) -> Option<String> {
+    let config = flatten(config).ok()?;
+    let url = config.url.as_deref().and_then(|url| Url::parse(url).ok());
+    match addresses::resolve(&config, url.as_ref()) {
+        Ok(addresses) => addresses.account.map(|account| account.to_ascii_lowercase()),
+        Err(_) => config.account,
     }
 }
 
-/// Drops what pasting adds: a BOM, spaces and quotes.
-fn tidy(text: &str) -> &str {
-    text.trim_matches(|c: char| {
-        c.is_whitespace() || "\u{feff}\"'\u{201c}\u{201d}\u{2018}\u{2019}".contains(c)
-    })
-}
-
-/// Tidies every text, and fills gaps from the connection string.
-fn flatten(config: &Config) -> Result<Config> {
-    let mut config = config.clone();
-    let mut string =
-        connection_string::parse(config.connection_string.take().as_deref().unwrap_or_default())?;
-    string.endpoint_suffix.take_if(|_| config.cloud.is_some());
-    let clean =
-        |text: &Option<String>| text.as_deref().map(tidy).filter(|text| !text.is_empty()).map(str::to_owned);
-    if let (Some(own), Some(theirs)) = (clean(&config.account), clean(&string.account))
-        && !own.eq_ignore_ascii_case(&theirs)
+fn check_endpoints(addresses: &Addresses, credential: &Credential) -> Result<()> {
+    if addresses.first().is_none() {
+        return Err(Error::invalid("no storage account is named; give `account`, or an endpoint"));
+    }
+    if credential.token_source().is_some()
+        && let Some(plain) = addresses.endpoints.iter().flatten().find(|endpoint| !endpoint.https)
     {
-        return Err(Error::invalid(
-            "the connection string is for another account than the one named; remove one of the two",
-        ));
+        return Err(Error::invalid(format!(
+            "a bearer token is never sent over plain HTTP, as {plain} is; use HTTPS"
+        )));
     }
-    macro_rules! fill {
-        ($($field:ident)*) => { $(config.$field = clean(&config.$field).or_else(|| clean(&string.$field));)* };
-    }
-    fill!(account key sas token tenant_id client_id client_secret federated_token_file identity_endpoint
-        identity_header endpoint_suffix authority audience blob_endpoint queue_endpoint dfs_endpoint
-        api_version container);
-    config.protocol = config.protocol.or(string.protocol);
-    config.account = config.account.map(|account| account.to_ascii_lowercase());
-    // An address in a sovereign cloud tells where to log in.
-    let clouds = [Cloud::China, Cloud::Germany, Cloud::Government];
-    let addresses =
-        [&config.endpoint_suffix, &config.blob_endpoint, &config.queue_endpoint, &config.dfs_endpoint];
-    let implied = clouds
-        .into_iter()
-        .find(|cloud| addresses.into_iter().flatten().any(|address| address.contains(hosts(*cloud).0)));
-    let (suffix, authority) = hosts(config.cloud.or(implied).unwrap_or_default());
-    config.endpoint_suffix.get_or_insert_with(|| suffix.to_owned());
-    config.authority.get_or_insert_with(|| authority.to_owned());
-    Ok(config)
+    Ok(())
 }
 
-/// A cloud's storage suffix and login host.
-fn hosts(cloud: Cloud) -> (&'static str, &'static str) {
-    match cloud {
-        Cloud::Global => ("core.windows.net", "login.microsoftonline.com"),
-        Cloud::China => ("core.chinacloudapi.cn", "login.chinacloudapi.cn"),
-        Cloud::Germany => ("core.cloudapi.de", "login.microsoftonline.de"),
-        Cloud::Government => ("core.usgovcloudapi.net", "login.microsoftonline.us"),
+fn api_version(given: Option<String>) -> Result<String> {
+    let Some(version) = given else { return Ok(DEFAULT_API_VERSION.to_owned()) };
+    let is_date = version.len() == DEFAULT_API_VERSION.len()
+        && version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    if !is_date {
+        return Err(Error::invalid(format!("`api-version` must be a date, such as {DEFAULT_API_VERSION}")));
     }
-}
-
-/// Works out the three endpoints, and leaves in `config` the account and bare SAS that their URLs held.
-fn endpoints(config: &mut Config) -> Result<[Option<Endpoint>; 3]> {
-    let mut given = [None, None, None];
-    let mut from_sas = None;
-    if let Some(url) =
-        config.sas.take_if(|sas| sas.split('?').next().is_some_and(|start| start.contains("://")))
-    {
-        let (endpoint, query) = Endpoint::parse("the SAS URL", &url)?;
-        config.sas = Some(query.unwrap_or_default().to_owned());
-        from_sas = Some(endpoint);
-    }
-    let urls = [&config.blob_endpoint, &config.queue_endpoint, &config.dfs_endpoint];
-    for (api, url) in Api::ALL.into_iter().zip(urls) {
-        let Some(url) = url else { continue };
-        let (endpoint, query) = Endpoint::parse(&format!("the {} endpoint", api.name()), url)?;
-        config.sas = config.sas.take().or(query.map(str::to_owned));
-        given[api as usize] = Some(endpoint);
-    }
-
-    let names_container = config
-        .sas
-        .as_deref()
-        .and_then(|sas| Sas::parse(sas).ok())
-        .is_some_and(|sas| sas.get("sr") == Some("c"));
-    let root = |endpoint: Endpoint| endpoint.without_resource(config.account.as_deref(), names_container);
-    let (given, from_sas) = (given.map(|endpoint| endpoint.map(root)), from_sas.map(root));
-    if config.account.is_none() {
-        config.account =
-            given.iter().chain([&from_sas]).flatten().find_map(Endpoint::account).map(str::to_owned);
-    }
-    let derived = config.account.as_deref().map(|account| derive(config, account)).transpose()?;
-
-    let [blob, _, dfs] = &given;
-    let on_azure = given.iter().flatten().find(|endpoint| endpoint.azure_host().is_some());
-    // Someone who names only an emulator or gateway does not mean the other services to go to Azure.
-    let derived = derived.filter(|_| given.iter().all(Option::is_none));
-    Ok(Api::ALL.map(|api| {
-        let twin = blob.as_ref().or(dfs.as_ref()).filter(|_| api != Api::Queue);
-        let related = twin.or(from_sas.as_ref()).or(on_azure).or(derived.as_ref());
-        given[api as usize].clone().or_else(|| related.map(|endpoint| endpoint.sibling(api)))
-    }))
-}
-
-fn derive(config: &Config, account: &str) -> Result<Endpoint> {
-    if !(3..=24).contains(&account.len()) || !account.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return Err(Error::invalid(
-            "the account name must be 3 to 24 letters and digits; give the name alone, not a URL",
-        ));
-    }
-    let scheme = config.protocol.unwrap_or(Protocol::Https).name();
-    let suffix = config.endpoint_suffix.as_deref().unwrap_or_default().trim_matches('.');
-    Ok(Endpoint::parse("the endpoint suffix", &format!("{scheme}://{account}.blob.{suffix}"))?.0)
+    Ok(version)
 }

@@ -1,14 +1,12 @@
 //! The ADLS Gen2 (dfs) requests and replies.
-//!
-//! Creating a path empties it at once, so an upload works on a temporary one and renames that.
 
-use super::{Container, Location, blob, upload::Properties};
+use super::{Container, Location, blob, properties::Properties};
 use crate::{
     auth::Sas,
-    config::Api,
-    rest::{Reply, Request, garbled, rfc3339},
+    error::{Kind, Result},
+    rest::{Api, Reply, Request, garbled, rfc3339},
 };
-use azconn_wit::{Kind, ObjectInfo, ObjectPage, Result};
+use azconn_wit::{ObjectInfo, ObjectPage};
 use base64::prelude::*;
 use serde_json::Value;
 
@@ -37,6 +35,8 @@ pub(super) fn append(location: &Location, write_id: &str, position: u64) -> Requ
     on_temporary(location, write_id, "PATCH")
         .query("action", "append")
         .query("position", position)
+        // Some hosts label a body that has no type as a form, which a server may then consume.
+        .header("content-type", "application/octet-stream")
         .expect(&[202])
 }
 
@@ -56,17 +56,23 @@ pub(super) fn rename(
     sas: Option<&Sas>,
 ) -> Request {
     let mut source = temporary(location, &properties.write_id).path();
-    source.extend(sas.into_iter().flat_map(|sas| ["?", sas.query()]));
+    if let Some(sas) = sas {
+        source.extend(["?", sas.query()]);
+    }
     let request = location.request(Api::Dfs, "PUT", Kind::Write).query("mode", "legacy").expect(&[201]);
-    request
-        .header("x-ms-rename-source", source)
-        .header("x-ms-source-if-match", flushed)
-        .optional_header("if-none-match", (!properties.overwrite).then_some("*"))
+    request.header("x-ms-rename-source", source).header("x-ms-source-if-match", flushed)
 }
 
 /// Errors still name the object that the user asked for.
-fn on_temporary(location: &Location, write_id: &str, method: &'static str) -> Request {
+pub(super) fn on_temporary(location: &Location, write_id: &str, method: &'static str) -> Request {
     Request { path: temporary(location, write_id).path(), ..location.request(Api::Dfs, method, Kind::Write) }
+}
+
+/// The stored metadata entry of that name.
+pub(super) fn metadata(reply: &Reply, name: &str) -> Option<Vec<u8>> {
+    let mut entries = reply.header("x-ms-properties")?.split(',');
+    let value = entries.find_map(|entry| entry.trim().strip_prefix(name)?.strip_prefix('='))?;
+    BASE64_STANDARD.decode(value).ok()
 }
 
 pub(super) fn list(container: &Container, directory: &str, marker: Option<&String>) -> Request {
@@ -77,8 +83,10 @@ pub(super) fn list(container: &Container, directory: &str, marker: Option<&Strin
     request
         .optional_query("directory", Some(directory).filter(|path| !path.is_empty()))
         .optional_query("continuation", marker)
+        .listing()
 }
 
+/// A page of a directory's listing, without its directories.
 pub fn parse_list(container: &str, reply: &Reply) -> Result<ObjectPage> {
     let json: Value = serde_json::from_slice(&reply.body).map_err(|_| garbled("it is not JSON"))?;
     let paths = json["paths"].as_array().ok_or_else(|| garbled("it has no paths"))?;

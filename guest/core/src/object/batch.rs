@@ -3,9 +3,9 @@
 use super::{Container, blob};
 use crate::{
     effects::Outgoing,
+    error::{Kind, Result},
     rest::{Reply, Request, garbled},
 };
-use azconn_wit::{Kind, Result};
 use memchr::memmem;
 
 pub(super) const MAX_PARTS: usize = 256;

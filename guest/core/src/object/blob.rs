@@ -1,37 +1,58 @@
 //! The Blob service's requests and replies.
 
-use super::{Container, Location, upload::Properties};
-use crate::{
-    config::Api,
-    rest::{Reply, Request, garbled, rfc3339, xml},
+use super::{
+    Container, Location,
+    properties::{Properties, WRITE_ID},
 };
-use azconn_wit::{Cause, Error, Kind, ObjectInfo, ObjectPage, Result};
+use crate::{
+    error::{Cause, Error, Kind, Result},
+    rest::{Api, Reply, Request, garbled, rfc3339, xml},
+};
+use azconn_wit::{ObjectInfo, ObjectPage};
 use base64::prelude::*;
 use percent_encoding::percent_decode_str;
 
-/// The metadata entry by which a retry knows its own finished write.
-pub(super) const WRITE_ID: &str = "azconn_write_id";
+/// The metadata entry by which Hadoop, and Azure itself, mark an empty blob as a directory.
+const DIRECTORY_MARK: &str = "hdi_isfolder";
+pub(super) const BLOCK_BLOB: &str = "BlockBlob";
+pub(super) const APPEND_BLOB: &str = "AppendBlob";
 
 pub(super) fn container(container: &Container, method: &'static str, kind: Kind) -> Request {
     container.request(Api::Blob, method, kind).query("restype", "container")
 }
 
-/// Stores a whole object in one request.
-pub(super) fn put(location: &Location, properties: &Properties) -> Request {
-    describe(write(location), properties).header("x-ms-blob-type", "BlockBlob")
+/// Asks for metadata, which on a flat account is all that tells a directory.
+pub(super) fn list(within: &Container, prefix: &str) -> Request {
+    container(within, "GET", Kind::Read)
+        .query("comp", "list")
+        .query("include", "metadata")
+        .optional_query("prefix", Some(prefix).filter(|prefix| !prefix.is_empty()))
+        .listing()
 }
 
-pub(super) fn put_block(location: &Location, write_id: &str, index: u32) -> Request {
-    write(location).query("comp", "block").query("blockid", block_id(write_id, index))
+/// Stores a whole object in one request.
+pub(super) fn put(location: &Location, properties: &Properties) -> Request {
+    describe(write(location), properties).header("x-ms-blob-type", BLOCK_BLOB)
+}
+
+pub(super) fn put_block(location: &Location, id: &[u8]) -> Request {
+    write(location).query("comp", "block").query("blockid", BASE64_STANDARD.encode(id))
 }
 
 /// The request, and its body.
-pub(super) fn commit(location: &Location, properties: &Properties, blocks: u32) -> (Request, Vec<u8>) {
-    let list: String = (0..blocks)
-        .map(|index| format!("<Latest>{}</Latest>", block_id(&properties.write_id, index)))
-        .collect();
+pub(super) fn commit(
+    location: &Location,
+    properties: &Properties,
+    ids: impl Iterator<Item = Vec<u8>>,
+) -> (Request, Vec<u8>) {
+    let list: String = ids.map(|id| format!("<Latest>{}</Latest>", BASE64_STANDARD.encode(id))).collect();
     let body = format!("<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>{list}</BlockList>");
     (describe(write(location), properties).query("comp", "blocklist"), body.into_bytes())
+}
+
+pub(super) fn list_blocks(location: &Location) -> Request {
+    let request = location.request(Api::Blob, "GET", Kind::Write);
+    request.query("comp", "blocklist").query("blocklisttype", "all").listing()
 }
 
 fn write(location: &Location) -> Request {
@@ -40,15 +61,9 @@ fn write(location: &Location) -> Request {
 
 fn describe(request: Request, properties: &Properties) -> Request {
     let request = request.header("x-ms-blob-content-type", &properties.content_type);
-    let request = request.optional_header("if-none-match", (!properties.overwrite).then_some("*"));
     properties
         .entries()
         .fold(request, |request, (name, value)| request.header(format!("x-ms-meta-{name}"), value))
-}
-
-/// Writers to one name share a pool of blocks, so an id must be unique to its upload.
-fn block_id(write_id: &str, index: u32) -> String {
-    BASE64_STANDARD.encode(format!("{write_id}{index:07}"))
 }
 
 /// Listings leave an ETag's quotes out.
@@ -58,69 +73,121 @@ pub(super) fn quoted(etag: &str) -> String {
 
 pub(super) fn etag(reply: &Reply) -> Result<String> {
     let etag = reply.required("etag")?;
-    etag.bytes()
-        .all(|byte| byte.is_ascii_graphic())
-        .then(|| quoted(etag))
-        .ok_or_else(|| garbled("its ETag is malformed"))
+    if !etag.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(garbled("its ETag is malformed"));
+    }
+    Ok(quoted(etag))
+}
+
+/// The stored metadata entry of that name.
+pub(super) fn metadata<'a>(reply: &'a Reply, name: &str) -> Option<&'a str> {
+    reply.header(&format!("x-ms-meta-{name}"))
+}
+
+/// Fails if a reply from either endpoint is about a directory.
+pub(super) fn check_is_file(reply: &Reply, size: u64) -> Result<()> {
+    let is_marked = size == 0 && metadata(reply, DIRECTORY_MARK).is_some_and(is_true);
+    if is_marked || reply.header("x-ms-resource-type") == Some("directory") {
+        let message = "this is a directory, not a file; list it, and name a file inside";
+        return Err(Error::new(Kind::Read, Cause::Invalid, message));
+    }
+    Ok(())
+}
+
+fn is_true(flag: &str) -> bool {
+    flag.eq_ignore_ascii_case("true")
+}
+
+fn given(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
 }
 
 /// What a read's or a HEAD's headers say of an object.
 pub fn parse_properties(container: &str, name: &str, size: u64, reply: &Reply) -> Result<ObjectInfo> {
-    let is_directory =
-        reply.header("x-ms-meta-hdi_isfolder").is_some_and(|flag| flag.eq_ignore_ascii_case("true"));
-    if is_directory || reply.header("x-ms-resource-type") == Some("directory") {
-        return Err(Error::new(
-            Kind::Read,
-            Cause::Invalid,
-            "this is a directory, not a file; list it, and name a file inside",
-        ));
-    }
+    check_is_file(reply, size)?;
     let entries = reply.headers.iter().filter_map(|(header, value)| {
         let name = header.to_ascii_lowercase().strip_prefix("x-ms-meta-")?.to_owned();
         (name != WRITE_ID).then(|| (name, String::from_utf8_lossy(value).into_owned()))
     });
+    let text = |header| reply.header(header).and_then(given);
     Ok(ObjectInfo {
         container: container.to_owned(),
         name: name.to_owned(),
         size,
         etag: etag(reply)?,
         last_modified: reply.header("last-modified").map(rfc3339).transpose()?,
-        content_type: reply.header("content-type").map(str::to_owned),
+        content_type: text("content-type"),
         metadata: entries.collect(),
+        tier: text("x-ms-access-tier"),
+        blob_type: text("x-ms-blob-type"),
+        // In a reply to a range, `Content-MD5` is the range's.
+        content_md5: text(if reply.status == 206 { "x-ms-blob-content-md5" } else { "content-md5" }),
+        content_encoding: text("content-encoding"),
+        lease_state: text("x-ms-lease-state"),
     })
 }
 
+/// A page of List Blobs, without its directories.
 pub fn parse_list(container: &str, document: &[u8]) -> Result<ObjectPage> {
-    let mut page = ObjectPage::default();
-    let (mut object, mut size, mut is_directory) = (ObjectInfo::default(), None, false);
+    let mut objects = Vec::new();
+    let next = walk_list(container, document, &mut |object, is_directory| {
+        if !is_directory {
+            objects.push(object);
+        }
+    })?;
+    Ok(ObjectPage { objects, next })
+}
+
+/// Visits each entry of a page, saying whether it is a directory, and gives the next page's marker.
+pub(super) fn walk_list(
+    container: &str,
+    document: &[u8],
+    visit: &mut dyn FnMut(ObjectInfo, bool),
+) -> Result<Option<String>> {
+    let (mut object, mut size, mut is_marked, mut next) = (ObjectInfo::default(), None, false, None);
     xml::walk(document, "EnumerationResults", &mut |element| {
         let text = element.text;
         match (element.parent, element.name) {
             ("Blob", "Name") if element.has_flag("Encoded") => {
-                object.name = percent_decode_str(text)
-                    .decode_utf8()
-                    .map_err(|_| garbled("a name is not UTF-8"))?
-                    .into_owned();
+                let name = percent_decode_str(text).decode_utf8();
+                object.name = name.map_err(|_| garbled("a name is not UTF-8"))?.into_owned();
             }
             ("Blob", "Name") => object.name = text.to_owned(),
             ("Properties", "Content-Length") => size = text.parse().ok(),
             ("Properties", "Etag") => object.etag = quoted(text),
             ("Properties", "Last-Modified") => object.last_modified = Some(rfc3339(text)?),
-            ("Properties", "Content-Type") if !text.is_empty() => object.content_type = Some(text.to_owned()),
-            ("Properties", "ResourceType") => is_directory = text == "directory",
+            ("Properties", "Content-Type") => object.content_type = given(text),
+            ("Properties", "Content-Encoding") => object.content_encoding = given(text),
+            ("Properties", "Content-MD5") => object.content_md5 = given(text),
+            ("Properties", "AccessTier") => object.tier = given(text),
+            ("Properties", "BlobType") => object.blob_type = given(text),
+            ("Properties", "LeaseState") => object.lease_state = given(text),
+            ("Properties", "ResourceType") => is_marked |= text == "directory",
+            ("Metadata", name) if name.eq_ignore_ascii_case(DIRECTORY_MARK) => is_marked |= is_true(text),
             ("Blobs", "Blob") => {
-                let size = size
-                    .take()
-                    .filter(|_| !object.name.is_empty())
-                    .ok_or_else(|| garbled("an object lacks its name or size"))?;
-                let object =
-                    ObjectInfo { container: container.to_owned(), size, ..std::mem::take(&mut object) };
-                page.objects.extend((!std::mem::take(&mut is_directory)).then_some(object));
+                let size = size.take().filter(|_| !object.name.is_empty());
+                object.size = size.ok_or_else(|| garbled("an object lacks its name or size"))?;
+                object.container = container.to_owned();
+                let is_directory = is_marked && object.size == 0;
+                visit(std::mem::take(&mut object), is_directory);
+                is_marked = false;
             }
-            ("EnumerationResults", "NextMarker") if !text.is_empty() => page.next = Some(text.to_owned()),
+            ("EnumerationResults", "NextMarker") => next = given(text),
             _ => {}
         }
         Ok(())
     })?;
-    Ok(page)
+    Ok(next)
+}
+
+/// The length of the last id in a reply to Get Block List, where uncommitted blocks come last.
+pub fn parse_block_id_length(document: &[u8]) -> Result<Option<usize>> {
+    let mut last = String::new();
+    xml::walk(document, "BlockList", &mut |element| {
+        if (element.parent, element.name) == ("Block", "Name") {
+            element.text.clone_into(&mut last);
+        }
+        Ok(())
+    })?;
+    Ok(BASE64_STANDARD.decode(last).ok().map(|id| id.len()).filter(|length| *length > 0))
 }

@@ -18,6 +18,7 @@ const CAPACITY: usize = 3 * SPAN;
 
 static TABLE: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_NVME);
 
+/// The checksum of the bytes so far.
 #[derive(Default)]
 pub struct Crc64 {
     /// The input that is not yet divided: all of it while it is short, and then less than a stride.
@@ -28,12 +29,14 @@ pub struct Crc64 {
 }
 
 impl Crc64 {
+    /// The checksum of one slice.
     pub fn of(bytes: &[u8]) -> u64 {
         let mut crc = Self::default();
         crc.update(bytes);
         crc.finish()
     }
 
+    /// Takes in more bytes.
     pub fn update(&mut self, input: &[u8]) {
         if self.quotient.is_empty() && self.pending.len() + input.len() <= 2 * SPAN {
             return self.pending.extend_from_slice(input);
@@ -73,6 +76,7 @@ impl Crc64 {
         self.end = end;
     }
 
+    /// The checksum of all that was taken in.
     pub fn finish(self) -> u64 {
         if self.quotient.is_empty() {
             return TABLE.checksum(&self.pending);

@@ -1,4 +1,10 @@
-//! Objects. One upload flow and one download flow serve two protocols, [`blob`] and [`adls`].
+//! Objects: blobs, and the files of ADLS Gen2.
+//!
+//! [`blob`], [`adls`], [`batch`] and [`resume`] are formats, with no I/O. Over them lie one upload
+//! flow, whose protocols are in `upload/staging`, and one download flow with three destinations.
+//!
+//! Each flow is a plain async function, `Put::store` or `ToFile::download`, that shares the
+//! connection's limiter and budget with any number of others. A `Transfer` runs one as a task.
 
 pub mod adls;
 pub mod batch;
@@ -6,136 +12,112 @@ pub mod blob;
 mod cleanup;
 pub mod crc64;
 mod download;
+mod listing;
 mod location;
-mod range;
+mod properties;
 pub mod resume;
 mod transfer;
 mod upload;
 
-pub use download::Download;
-pub use range::parse_content_range;
-pub use transfer::Transfer;
-pub use upload::{Upload, block_size};
+pub(crate) use download::Download;
+pub use download::parse_content_range;
+pub(crate) use transfer::Transfer;
+pub(crate) use upload::Upload;
+pub use upload::block_size;
 
 use crate::{
-    config::Api,
-    rest::{Client, Failure, Request, check_advances},
+    client::{Client, Failure},
+    disk,
+    effects::{DiskResult, File},
+    error::{Cause, Code, Error, Kind, Result, refuse_given},
+    rest::{Api, Lane, Reply},
 };
-use azconn_wit::{
-    Cause, Error, Kind, ListOptions, NamePage, ObjectAddress, ObjectInfo, ObjectPage, Result, Service,
-};
+use azconn_wit::{ObjectAddress, ObjectInfo, Service};
 use cleanup::Ledger;
-use location::{Container, Location};
-use range::Checksum;
+use download::Checksum;
+use location::{Address, Container, Location};
 use std::{
     cell::{Cell, RefCell},
+    ops::Range,
     rc::Rc,
 };
+use upload::Route;
+
+/// A long read of a file lets the connection's other work in after this many bytes.
+const BYTES_PER_PAUSE: u64 = 16 << 20;
 
 /// A connection's object operations.
 #[derive(Clone)]
-pub struct Objects {
+pub(crate) struct Objects {
     client: Rc<Client>,
     ledger: Rc<RefCell<Ledger>>,
     /// What the endpoint has been seen to give for a range.
     checksum: Rc<Cell<Option<Checksum>>>,
+    /// Which endpoint has been seen to take ADLS files.
+    route: Rc<Cell<Route>>,
 }
 
 impl Objects {
-    pub(crate) fn new(client: Rc<Client>) -> Self {
-        Self { client, ledger: Rc::default(), checksum: Rc::default() }
+    pub fn new(client: Rc<Client>) -> Self {
+        Self { client, ledger: Rc::default(), checksum: Rc::default(), route: Rc::default() }
     }
 
     pub async fn stat(&self, address: &ObjectAddress) -> Result<ObjectInfo> {
-        let location = self.locate(&address.container, &address.name, address.service)?;
-        self.head(&location, address.etag.as_deref()).await
+        refuse_given(
+            &[("with-snapshots", address.with_snapshots == Some(true))],
+            "only a delete takes snapshots",
+        )?;
+        let location = self.locate(address)?;
+        let etag = self.pin(&location, address.etag.as_deref(), Kind::Read).await?;
+        self.head(&location, etag.as_deref()).await
     }
 
     pub async fn delete(&self, address: &ObjectAddress) -> Result<()> {
-        let location = self.locate(&address.container, &address.name, address.service)?;
-        self.remove(&location, address.etag.as_deref()).await
+        let location = self.locate(address)?;
+        let etag = self.pin(&location, address.etag.as_deref(), Kind::Delete).await?;
+        self.remove(&location, etag.as_deref(), address.with_snapshots == Some(true)).await
     }
 
-    pub async fn list(&self, options: &ListOptions) -> Result<ObjectPage> {
-        let mut page = self.list_all(options).await?;
-        // Asked for a directory, the dfs API also gives a file of that name.
-        let prefix = options.prefix.as_deref().unwrap_or_default();
-        page.objects.retain(|object| object.name.starts_with(prefix) && !adls::is_temporary(&object.name));
-        check_advances(&options.marker, &page.next).map(|()| page)
-    }
-
-    async fn list_all(&self, options: &ListOptions) -> Result<ObjectPage> {
-        let container = self.container(&options.container)?;
-        let prefix = options.prefix.as_deref().unwrap_or_default();
-        // The dfs API lists a directory, and cannot filter by part of a name.
-        let is_directory = prefix.is_empty() || prefix.ends_with('/');
-        if options.service.unwrap_or(self.client.settings.service) == Service::Blob || !is_directory {
-            return Ok(self
-                .client
-                .fetch(&self.list_request(options)?, |reply| blob::parse_list(&container.0, &reply.body))
-                .await?);
-        }
-        let request = adls::list(&container, prefix.trim_end_matches('/'), options.marker.as_ref()).listing();
-        match self.client.fetch(&request, |reply| adls::parse_list(&container.0, &reply)).await {
-            Err(failure) if failure.error.has_code("PathNotFound") => Ok(ObjectPage::default()),
-            page => Ok(page?),
-        }
-    }
-
-    /// An ADLS file system is a container, so these three serve both APIs.
+    /// An ADLS file system is a container, so this and the next serve both APIs.
     pub async fn create_container(&self, name: &str) -> Result<()> {
-        match self
-            .client
-            .send(&blob::container(&Container::new(name)?, "PUT", Kind::Write).expect(&[201]))
-            .await
-        {
-            Err(failure) if failure.error.has_code("ContainerAlreadyExists") => Ok(()),
-            created => Ok(created.map(drop)?),
+        let request = blob::container(&self.container(name)?, "PUT", Kind::Write).expect(&[201]);
+        match self.client.send(&request).await {
+            Err(failure) if failure.error.code() != Code::ContainerAlreadyExists => Err(failure.error),
+            _ => Ok(()),
         }
     }
 
     pub async fn delete_container(&self, name: &str) -> Result<()> {
-        self.client
-            .delete(&blob::container(&Container::new(name)?, "DELETE", Kind::Delete).expect(&[202]))
-            .await
-    }
-
-    pub async fn list_containers(&self, marker: Option<String>) -> Result<NamePage> {
-        self.client.list_account(Api::Blob, marker).await
-    }
-
-    pub(crate) fn list_request(&self, options: &ListOptions) -> Result<Request> {
-        let request =
-            blob::container(&self.container(&options.container)?, "GET", Kind::Read).query("comp", "list");
-        let prefix = options.prefix.as_ref().filter(|prefix| !prefix.is_empty());
-        Ok(request
-            .listing()
-            .optional_query("prefix", prefix)
-            .optional_query("marker", options.marker.as_ref()))
+        let request = blob::container(&self.container(name)?, "DELETE", Kind::Delete).expect(&[202]);
+        self.client.delete(&request).await
     }
 
     /// Both APIs are read through the blob endpoint, as Microsoft's SDKs do: only it gives range checksums.
     async fn head(&self, location: &Location, etag: Option<&str>) -> Result<ObjectInfo> {
-        let request = if_match(location.request(Api::Blob, "HEAD", Kind::Read), etag)?;
-        let parse = |reply: crate::rest::Reply| {
-            blob::parse_properties(
-                &location.container.0,
-                &location.name,
-                reply.number("content-length")?,
-                &reply,
-            )
+        let request = location.request(Api::Blob, "HEAD", Kind::Read).optional_header("if-match", etag);
+        let parse = |reply: Reply| {
+            let size = reply.number("content-length")?;
+            blob::parse_properties(&location.container.0, &location.name, size, &reply)
         };
         Ok(self.client.fetch(&request, parse).await?)
     }
 
-    async fn remove(&self, location: &Location, etag: Option<&str>) -> Result<()> {
-        let request = if_match(location.delete_request(), etag)?;
-        if let Err(Failure { mut error, may_have_applied }) =
-            self.client.send(&request.paced_by(&self.client.small_requests, 1)).await
-        {
+    async fn remove(&self, location: &Location, etag: Option<&str>, with_snapshots: bool) -> Result<()> {
+        // The dfs API knows neither snapshots nor odd names.
+        let request = if with_snapshots || location.oddity().is_some() {
+            Location { service: Service::Blob, ..location.clone() }.delete_request()
+        } else {
+            location.delete_request()
+        };
+        let request = request
+            .optional_header("if-match", etag)
+            .optional_header("x-ms-delete-snapshots", with_snapshots.then_some("include"))
+            .paced(Lane::Small, 1);
+        if let Err(Failure { mut error, may_have_applied }) = self.client.send(&request).await {
             // Azurite says "changed" of an object that is gone.
             if error.cause == Cause::Changed
-                && let Err(gone @ Error { cause: Cause::NotFound, .. }) = self.head(location, None).await
+                && let Err(gone) = self.head(location, None).await
+                && gone.cause == Cause::NotFound
             {
                 error = gone.during(Kind::Delete);
             }
@@ -148,21 +130,63 @@ impl Objects {
         Ok(())
     }
 
-    fn container(&self, name: &Option<String>) -> Result<Container> {
-        let name = name.as_ref().or(self.client.settings.container.as_ref());
-        Container::new(
-            name.ok_or_else(|| Error::invalid("no container is named; give one here or on connect"))?,
-        )
+    /// The ETag that a call on an existing object must carry, if any.
+    ///
+    /// Azure may take an odd name for another, such as `a.` for `a`. So the name must be in a
+    /// listing, and the call is tied to the version that is listed.
+    async fn pin(&self, location: &Location, given: Option<&str>, kind: Kind) -> Result<Option<String>> {
+        if let Some(etag) = given {
+            if etag.is_empty() || !etag.bytes().all(|byte| byte.is_ascii_graphic()) {
+                return Err(Error::invalid("`etag` is malformed; give it as a stat or listing showed it"));
+            }
+            return Ok(Some(blob::quoted(etag)));
+        }
+        let Some(oddity) = location.oddity() else { return Ok(None) };
+        match self.find_listed(location).await.map_err(|error| error.during(kind)) {
+            Ok(object) => Ok(Some(object.etag)),
+            Err(error) if error.cause != Cause::NotAuthorised => Err(error),
+            // Reading a near namesake destroys nothing.
+            Err(_) if kind == Kind::Read && !location.may_lead_elsewhere() => Ok(None),
+            Err(error) => Err(error.context(format!(
+                "the name {:?} {oddity}, so it needs its `etag` or a listing that shows it",
+                location.name
+            ))),
+        }
     }
 
-    fn locate(&self, container: &Option<String>, name: &str, service: Option<Service>) -> Result<Location> {
-        Location::new(self.container(container)?, name, service.unwrap_or(self.client.settings.service))
+    /// As [`disk::scan`], for a range that may be long.
+    async fn scan(
+        &self,
+        file: &dyn File,
+        range: Range<u64>,
+        mut visit: impl FnMut(&[u8]),
+    ) -> DiskResult<u64> {
+        let mut offset = range.start;
+        while offset < range.end {
+            // At multiples, so that many short ranges in a row pause too.
+            let end = range.end.min((offset + 1).next_multiple_of(BYTES_PER_PAUSE));
+            offset += disk::scan(file, offset, end - offset, &mut visit)?;
+            if offset < end {
+                break;
+            }
+            if offset % BYTES_PER_PAUSE == 0 {
+                self.client.yield_now().await;
+            }
+        }
+        Ok(offset - range.start)
     }
-}
 
-fn if_match(request: Request, etag: Option<&str>) -> Result<Request> {
-    if etag.is_some_and(|etag| etag.is_empty() || !etag.bytes().all(|byte| byte.is_ascii_graphic())) {
-        return Err(Error::invalid("the ETag is malformed; give it as a stat or listing showed it"));
+    fn container(&self, name: &str) -> Result<Container> {
+        Container::new(name, &self.client.settings)
     }
-    Ok(request.optional_header("if-match", etag.map(blob::quoted)))
+
+    fn locate(&self, address: &ObjectAddress) -> Result<Location> {
+        let address = Address {
+            url: address.url.as_deref(),
+            container: address.container.as_deref(),
+            name: ("name", &address.name),
+            service: address.service,
+        };
+        address.resolve(&self.client.settings)?.checked()
+    }
 }

@@ -4,35 +4,19 @@
 //! line, then `START END CRC64` for each checked range. A rerun checks those ranges against
 //! the data, so neither file needs a sync, and whatever a crash did to them costs only time.
 
-use super::crc64::Crc64;
-use crate::disk;
 use azconn_wit::ObjectInfo;
 use std::ops::Range;
 
 /// A line for each range of a 4 TiB object. Reading no more only fetches some ranges again.
 pub(super) const MAX_LOG: u64 = 48 << 20;
-const MAX_STEM: usize = 200;
 
+/// A range that was fetched and checked.
+#[derive(Clone)]
 pub struct Entry {
+    /// Of the object, and so of the part file.
     pub range: Range<u64>,
+    /// The CRC-64 of its bytes.
     pub crc: u64,
-}
-
-pub fn part_path(path: &str) -> String {
-    sibling(path, "part")
-}
-
-pub fn log_path(path: &str) -> String {
-    sibling(path, "resume")
-}
-
-fn sibling(path: &str, extension: &str) -> String {
-    let (_, name) = disk::split(path);
-    let directory = &path[..path.len() - name.len()];
-    if name.len() > MAX_STEM {
-        return format!("{directory}.{:016x}.azconn-{extension}", Crc64::of(name.as_bytes()));
-    }
-    format!("{directory}.{name}.azconn-{extension}")
 }
 
 /// Names the format, and the bytes being fetched.
@@ -48,6 +32,12 @@ pub(super) fn opening(header: &str, overwrite: bool) -> String {
 /// Whether the download was begun in order to replace a file.
 pub(super) fn overwrites(log: &[u8]) -> bool {
     log.split(|byte| *byte == b'\n').nth(1) == Some(b"overwrite")
+}
+
+/// Whether a log is for any version of the object `CONTAINER/NAME`.
+pub(super) fn is_about(log: &[u8], label: &str) -> bool {
+    let rest = log.splitn(5, |byte| *byte == b' ').nth(4).unwrap_or_default();
+    rest.strip_prefix(label.as_bytes()).is_some_and(|rest| rest.starts_with(b"\n"))
 }
 
 /// The ETag and the length in a log's header.

@@ -1,6 +1,7 @@
 //! Between a message's body and the text that Azure stores. Nothing is guessed or replaced.
 
-use azconn_wit::{Cause, Encoding, Error, Kind, Message, Payload, Result};
+use crate::error::{Cause, Error, Kind, Result, refuse_given};
+use azconn_wit::{Encoding, Message, Payload};
 use base64::{
     alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
@@ -16,6 +17,7 @@ const UNPADDED: GeneralPurpose = GeneralPurpose::new(
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
+/// An encoding, and the character set inside it.
 #[derive(Clone, Copy)]
 pub struct Codec {
     encoding: Encoding,
@@ -23,6 +25,7 @@ pub struct Codec {
 }
 
 impl Codec {
+    /// `charset` is a WHATWG label.
     pub fn new(encoding: Option<Encoding>, charset: Option<&str>) -> Result<Self> {
         let encoding = encoding.unwrap_or_default();
         let Some(label) = charset else { return Ok(Self { encoding, charset: UTF_8 }) };
@@ -33,31 +36,44 @@ impl Codec {
         })?;
         if encoding != Encoding::Base64 && charset != UTF_8 {
             return Err(Error::invalid(
-                "a character set applies only to text inside base64; use it with --base64, and not --binary",
+                "a character set applies only to text inside base64; use it with `encoding: base64`, and not `encoding: binary`",
             ));
         }
         Ok(Self { encoding, charset })
     }
 
+    pub(super) fn is_plain(&self) -> bool {
+        self.encoding == Encoding::Plain
+    }
+
+    pub(super) fn is_binary(&self) -> bool {
+        self.encoding == Encoding::Binary
+    }
+
     /// The text to store, checked against what Azure accepts.
-    pub fn encode(&self, mut payload: Payload) -> Result<String> {
-        let wire = match (self.encoding, payload.text.take_if(|_| payload.bytes.is_none())) {
-            (Encoding::Plain, Some(text)) => carried_by_xml(text)?,
-            (Encoding::Plain, None) => carried_by_xml(
-                String::from_utf8(payload.into_body()?.unwrap_or_default()).map_err(|error| {
-                    let offset = error.utf8_error().valid_up_to();
-                    Error::invalid(format!(
-                        "the message is not UTF-8 text at byte offset {offset}; send it as base64 (--base64)"
-                    ))
-                })?,
-            )?,
-            (_, Some(text)) => BASE64_STANDARD.encode(self.text_to_bytes(&text).ok_or_else(|| {
+    pub fn encode(&self, payload: Payload) -> Result<String> {
+        let has_properties = payload.properties.is_some_and(|properties| !properties.is_empty());
+        refuse_given(&[("properties", has_properties)], "a message has no properties")?;
+        let wire = match (payload.text, payload.bytes) {
+            (Some(text), None) if self.is_plain() => carried_by_xml(text)?,
+            (Some(text), None) => {
+                let lacks = || format!("the message has characters that {} lacks; use UTF-8", self.charset.name());
+                BASE64_STANDARD.encode(self.text_to_bytes(&text).ok_or_else(|| Error::invalid(lacks()))?)
+            }
+            (None, Some(bytes)) if self.is_plain() => carried_by_xml(String::from_utf8(bytes).map_err(|error| {
+                let offset = error.utf8_error().valid_up_to();
                 Error::invalid(format!(
-                    "the message has characters that {} lacks; use UTF-8",
-                    self.charset.name()
+                    "the message is not UTF-8 text at byte offset {offset}; send it with `encoding: base64`"
                 ))
-            })?),
-            (_, None) => BASE64_STANDARD.encode(payload.into_body()?.unwrap_or_default()),
+            })?)?,
+            (None, Some(bytes)) => {
+                refuse_given(&[("charset", self.charset != UTF_8)], "bytes are sent as they are")?;
+                BASE64_STANDARD.encode(bytes)
+            }
+            (None, None) => {
+                return Err(Error::invalid("the message has no body; give text or bytes, which may be empty"));
+            }
+            (Some(_), Some(_)) => return Err(Error::invalid("the payload has both text and bytes; give one of them")),
         };
         if wire.len() > MAX_WIRE_BYTES {
             let as_sent = if self.encoding == Encoding::Plain { "" } else { " as base64" };
@@ -74,15 +90,19 @@ impl Codec {
     pub fn decode(&self, message: &mut Message) -> Result<()> {
         let Some(wire) = message.text.take_if(|_| self.encoding != Encoding::Plain) else { return Ok(()) };
         let undecodable = |why: String| {
-            let text = format!("message {:?} cannot be decoded, and stays in the queue: {why}", message.id);
-            Error::new(Kind::Read, Cause::Corrupt, text).about(&message.id)
+            let text = format!("message {:?} cannot be decoded: {why}", message.id);
+            Error::new(Kind::Read, Cause::Corrupt, text)
         };
         let (bytes, mut reversible) = match BASE64_STANDARD.decode(&wire) {
             Ok(bytes) => (bytes, true),
             // MIME and the base64 command break lines.
             Err(_) => match UNPADDED.decode(wire.replace(['\r', '\n'], "")) {
                 Ok(bytes) => (bytes, false),
-                Err(_) => return Err(undecodable("it is not base64; read it without --base64".to_owned())),
+                Err(_) => {
+                    return Err(undecodable(
+                        "it is not base64; read it without `encoding: base64`".to_owned(),
+                    ));
+                }
             },
         };
         if self.encoding == Encoding::Binary {
@@ -90,7 +110,7 @@ impl Codec {
         } else {
             let Some(text) = self.bytes_to_text(&bytes) else {
                 return Err(undecodable(format!(
-                    "its base64 is not {} text; use --charset or --binary",
+                    "its base64 is not {} text; use `charset` or `encoding: binary`",
                     self.charset.name()
                 )));
             };
@@ -132,7 +152,7 @@ fn carried_by_xml(text: String) -> Result<String> {
         |c: &char| matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
     match suspect.then(|| text.char_indices().find(|(_, c)| forbidden(c))).flatten() {
         Some((offset, c)) => Err(Error::invalid(format!(
-            "the message has U+{:04X} at byte offset {offset}, which XML cannot carry; send it as base64 (--base64)",
+            "the message has U+{:04X} at byte offset {offset}, which XML cannot carry; send it with `encoding: base64`",
             u32::from(c)
         ))),
         None => Ok(text),

@@ -1,10 +1,13 @@
 //! Messages as JSON lines or CSV.
 
-use azconn_wit::{Error, Format, Message, Result};
+use crate::error::{Error, Result};
+use azconn_wit::{Format, Message};
 use base64::prelude::*;
 use std::borrow::Cow;
 
+/// A field of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is the field of that name")]
 pub enum Column {
     Id,
     Body,
@@ -15,19 +18,25 @@ pub enum Column {
     PopReceipt,
 }
 
-const COLUMNS: [(Column, &str, &[&str]); 7] = [
-    (Column::Id, "id", &["messageid"]),
-    (Column::Body, "text", &["base64", "body", "messagecontent", "messagetext"]),
-    (Column::InsertionTime, "insertion_time", &[]),
-    (Column::ExpirationTime, "expiration_time", &[]),
-    (Column::NextVisibleTime, "next_visible_time", &["timenextvisible"]),
-    (Column::DequeueCount, "dequeue_count", &[]),
-    (Column::PopReceipt, "pop_receipt", &[]),
+/// By [`Column`].
+pub(super) const COLUMN_NAMES: [&str; 7] =
+    ["id", "text", "insertion_time", "expiration_time", "next_visible_time", "dequeue_count", "pop_receipt"];
+
+const COLUMNS: [Column; 7] = [
+    Column::Id,
+    Column::Body,
+    Column::InsertionTime,
+    Column::ExpirationTime,
+    Column::NextVisibleTime,
+    Column::DequeueCount,
+    Column::PopReceipt,
 ];
 
 /// Which fields of a message are written, and how.
 pub struct Layout {
+    /// JSON lines or CSV.
     pub format: Format,
+    /// In the order in which they are written.
     pub columns: Vec<Column>,
     binary: bool,
     /// The output will be the only copy, so the stored text must be recoverable from it.
@@ -35,25 +44,19 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Takes our column names and those of other connectors, in any letter case.
+    /// With no `names`, all seven columns.
     pub fn new(format: Format, names: Option<&[String]>, binary: bool, archival: bool) -> Result<Self> {
-        let bare = |name: &str| name.replace(['_', '-', ' '], "").to_lowercase();
         let mut columns = Vec::new();
         for name in names.unwrap_or_default().iter().filter(|name| !name.trim().is_empty()) {
-            let wanted = bare(name);
-            let found = COLUMNS
-                .iter()
-                .find(|(_, own, others)| bare(own) == wanted || others.contains(&wanted.as_str()));
-            let (column, ..) = found.ok_or_else(|| {
-                Error::invalid(format!(
-                    "{name:?} is not a column; choose from {}",
-                    COLUMNS.map(|(_, name, _)| name).join(", ")
-                ))
+            let column = Column::named(name).ok_or_else(|| {
+                Error::invalid(format!("{name:?} is not a column; choose from {}", COLUMN_NAMES.join(", ")))
             })?;
-            columns.extend((!columns.contains(column)).then_some(column));
+            if !columns.contains(&column) {
+                columns.push(column);
+            }
         }
         if columns.is_empty() {
-            columns.extend(COLUMNS.map(|(column, ..)| column));
+            columns.extend(COLUMNS);
         }
         if archival && !columns.contains(&Column::Body) {
             return Err(Error::invalid(
@@ -63,8 +66,9 @@ impl Layout {
         Ok(Self { format, columns, binary, archival })
     }
 
+    /// What a column is called in this output.
     pub fn name(&self, column: Column) -> &'static str {
-        if column == Column::Body && self.binary { "base64" } else { COLUMNS[column as usize].1 }
+        if column == Column::Body && self.binary { "base64" } else { COLUMN_NAMES[column as usize] }
     }
 
     /// What a file starts with.
@@ -80,6 +84,7 @@ impl Layout {
         names.collect::<Vec<_>>().join(",") + "\r\n"
     }
 
+    /// Adds one record, with its line end.
     pub fn write(&self, message: &Message, out: &mut Vec<u8>) {
         match self.format {
             Format::Jsonl => self.write_json(message, out),
@@ -90,9 +95,9 @@ impl Layout {
     fn write_json(&self, message: &Message, out: &mut Vec<u8>) {
         let mut separator = "{\"";
         for column in &self.columns {
-            [separator, self.name(*column), "\":"]
-                .iter()
-                .for_each(|part| out.extend_from_slice(part.as_bytes()));
+            for part in [separator, self.name(*column), "\":"] {
+                out.extend_from_slice(part.as_bytes());
+            }
             match (column, column.value(message)) {
                 (Column::DequeueCount, Some(number)) => out.extend_from_slice(number.as_bytes()),
                 (_, Some(text)) => write_json_string(&text, out),
@@ -108,39 +113,57 @@ impl Layout {
     }
 
     fn write_csv(&self, message: &Message, out: &mut Vec<u8>) {
-        let mut cells = Vec::new();
-        let mut body_was_defused = false;
-        for column in &self.columns {
-            let cell = column.value(message).unwrap_or_default();
-            let runs = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
-            body_was_defused |= runs && *column == Column::Body;
-            cells.push(if runs { format!("'{cell}").into() } else { cell });
-        }
+        let mut cells: Vec<_> =
+            self.columns.iter().map(|column| column.value(message).unwrap_or_default()).collect();
         if self.archival {
-            let body = || Column::Body.value(message).filter(|_| body_was_defused);
-            let wire = message.wire_text.as_deref().map(Cow::Borrowed).or_else(body);
+            let defused_body = || Column::Body.value(message).filter(|body| would_run(body));
+            let wire = message.wire_text.as_deref().map(Cow::Borrowed).or_else(defused_body);
             // Base64 of UTF-8 never starts with a character that a spreadsheet would run.
             cells.push(wire.map(|wire| BASE64_STANDARD.encode(&*wire)).unwrap_or_default().into());
         }
-        // Quoting every cell keeps it whole in spreadsheets that split on semicolons.
-        let mut csv = csv_core::WriterBuilder::new()
-            .terminator(csv_core::Terminator::CRLF)
-            .quote_style(csv_core::QuoteStyle::Always)
-            .build();
-        let mut end = out.len();
-        out.resize(end + cells.iter().map(|cell| 2 * cell.len() + 3).sum::<usize>() + 2, 0);
-        for (index, cell) in cells.iter().enumerate() {
-            if index > 0 {
-                end += csv.delimiter(&mut out[end..]).1;
-            }
-            end += csv.field(cell.as_bytes(), &mut out[end..]).2;
-        }
-        end += csv.terminator(&mut out[end..]).1;
-        out.truncate(end);
+        write_csv_row(&cells, out);
     }
 }
 
+/// Adds a row in which no cell is a formula. Quoting every cell keeps it whole in spreadsheets that split on semicolons.
+pub fn write_csv_row(cells: &[Cow<str>], out: &mut Vec<u8>) {
+    let mut csv = csv_core::WriterBuilder::new()
+        .terminator(csv_core::Terminator::CRLF)
+        .quote_style(csv_core::QuoteStyle::Always)
+        .build();
+    let mut end = out.len();
+    out.resize(end + cells.iter().map(|cell| 2 * cell.len() + 4).sum::<usize>() + 4, 0);
+    for (index, cell) in cells.iter().enumerate() {
+        if index > 0 {
+            end += csv.delimiter(&mut out[end..]).1;
+        }
+        if would_run(cell) {
+            end += csv.field(b"'", &mut out[end..]).2;
+        }
+        end += csv.field(cell.as_bytes(), &mut out[end..]).2;
+    }
+    end += csv.terminator(&mut out[end..]).1;
+    out.truncate(end);
+}
+
+/// Whether a spreadsheet would take a cell for a formula.
+fn would_run(cell: &str) -> bool {
+    cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 impl Column {
+    /// Takes our names and those of other connectors, in any letter case.
+    fn named(name: &str) -> Option<Self> {
+        let bare = |name: &str| name.replace(['_', '-', ' '], "").to_lowercase();
+        match bare(name).as_str() {
+            "messageid" => Some(Self::Id),
+            "base64" | "body" | "messagecontent" | "messagetext" => Some(Self::Body),
+            "timenextvisible" => Some(Self::NextVisibleTime),
+            wanted => COLUMNS.into_iter().find(|column| bare(COLUMN_NAMES[*column as usize]) == wanted),
+        }
+    }
+
+    /// This field of a message, as text.
     pub fn value(self, message: &Message) -> Option<Cow<'_, str>> {
         let borrowed = match self {
             Self::Id => Some(&message.id),
@@ -163,6 +186,8 @@ fn write_json_string(text: &str, out: &mut Vec<u8>) {
     if text.bytes().fold(false, |escapes, byte| escapes | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
         serde_json::to_writer(out, text).expect("writing to a Vec cannot fail");
     } else {
-        [b"\"", text.as_bytes(), b"\""].iter().for_each(|part| out.extend_from_slice(part));
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
     }
 }

@@ -1,33 +1,31 @@
-//! Queues. [`api`] speaks REST; [`Reader`] is the one receive-deliver-delete flow,
-//! and [`Drain`] runs it into a destination.
+//! Queues. [`api`] speaks REST, and every read of a queue runs through one pipeline:
+//!
+//! ```text
+//! source: receive ──> stages: decode, … ──> sink: write, commit ──> source: delete or release
+//! ```
+//!
+//! The lease table owns each message's state on the way, and `pipeline` alone turns what a sink
+//! says into a delete. `drain`, `export` and `reader` put a pipeline together for each kind of caller.
 
 pub mod api;
 mod codec;
-mod destination;
+mod delivery;
 mod drain;
+mod export;
 pub mod format;
 mod get;
-mod intake;
-mod leases;
+mod lease;
+mod pipeline;
+mod plan;
 mod reader;
 mod send;
+mod sink;
+mod source;
+mod stage;
 
-pub use api::Queue;
-pub(crate) use api::list;
+pub(crate) use api::{Queue, list};
 pub use codec::Codec;
-pub use drain::Drain;
+pub(crate) use drain::Drain;
 pub use get::NewestReceipts;
-pub use reader::Reader;
-
-use azconn_wit::Error;
-
-/// The first of several errors, standing for all of them.
-fn combine(problems: impl IntoIterator<Item = Error>) -> Option<Error> {
-    let mut errors = problems.into_iter().filter(|problem| !problem.is_warning());
-    let mut first = errors.next()?;
-    let others = errors.map(|error| first.subjects.extend(error.subjects)).count();
-    if others > 0 {
-        first.message += &format!(" (and {others} more problems)");
-    }
-    Some(first)
-}
+pub(crate) use reader::Reader;
+pub(crate) use source::Report;

@@ -2,11 +2,14 @@
 
 use super::{
     Codec, Queue,
-    api::{MAX_VISIBILITY, Terms},
+    api::{MAX_VISIBILITY, NEVER_EXPIRES, Terms},
 };
-use crate::config::within;
-use azconn_wit::{Error, Payload, Receipt, Result, SendOptions, SendSummary, SentMessage, UpdateOptions};
-use futures_util::{StreamExt, stream::FuturesUnordered};
+use crate::{
+    client::Step,
+    error::{Error, Result, refuse_given, within},
+    rest::Lane,
+};
+use azconn_wit::{Payload, Receipt, SendOptions, SendSummary, SentMessage, UpdateOptions};
 
 const DEFAULT_TTL: i32 = 604_800;
 
@@ -16,38 +19,44 @@ impl Queue {
         self.store(&codec.encode(payload)?, terms).await
     }
 
-    pub async fn put_all(&self, payloads: Vec<Payload>, options: &SendOptions) -> Result<SendSummary> {
+    /// Stops at the first failure, which it gives beside the counts.
+    pub async fn put_all(
+        &self,
+        payloads: Vec<Payload>,
+        options: &SendOptions,
+    ) -> Result<(SendSummary, Option<Error>)> {
         let (codec, terms) = check(options)?;
         let encode = |(index, payload)| {
             codec.encode(payload).map_err(|error| error.context(format!("payload {index}")))
         };
         let texts = payloads.into_iter().enumerate().map(encode).collect::<Result<Vec<_>>>()?;
 
-        let mut waiting = (0u32..).zip(texts);
-        let mut running = FuturesUnordered::new();
-        let mut summary = SendSummary::default();
+        let mut waiting = (0u32..).zip(texts).peekable();
+        let mut sending = self.client.pool(Lane::Small);
+        let (mut summary, mut failure) = (SendSummary::default(), None);
         loop {
-            while summary.error.is_none()
-                && running.len() < self.client.small_requests.limit()
-                && let Some((index, text)) = waiting.next()
-            {
-                running.push(async move { (index, self.store(&text, terms).await) });
-            }
-            match running.next().await {
-                Some((_, Ok(sent))) => {
+            match sending.step(failure.is_none() && waiting.peek().is_some()).await {
+                Step::Room => {
+                    while sending.has_room()
+                        && let Some((index, text)) = waiting.next()
+                    {
+                        sending.push(async move { (index, self.store(&text, terms).await) });
+                    }
+                }
+                Step::Ended((_, Ok(sent))) => {
                     summary.sent += 1;
                     summary.maybe_duplicated += u64::from(sent.maybe_duplicated);
                 }
-                Some((index, Err(error))) => {
+                Step::Ended((index, Err(error))) => {
                     summary.unsent.push(index);
-                    summary.error.get_or_insert(error);
+                    failure.get_or_insert(error);
                 }
-                None => break,
+                Step::Idle => break,
             }
         }
         summary.unsent.sort_unstable();
         summary.unsent.extend(waiting.map(|(index, _)| index));
-        Ok(summary)
+        Ok((summary, failure))
     }
 
     pub async fn update_message(
@@ -59,16 +68,20 @@ impl Queue {
     ) -> Result<Receipt> {
         let visibility = within("visibility", options.visibility, 0, MAX_VISIBILITY)?.unwrap_or(0);
         let codec = Codec::new(options.encoding, options.charset.as_deref())?;
-        let has_body = payload.text.is_some() || payload.bytes.is_some();
-        let text = has_body.then(|| codec.encode(payload)).transpose()?;
-        Ok(self.update(id, receipt, visibility, text.as_deref()).await?)
+        let text = if payload.text.is_some() || payload.bytes.is_some() {
+            Some(codec.encode(payload)?)
+        } else {
+            refuse_given(&[("properties", payload.properties.is_some())], "a message has no properties")?;
+            None
+        };
+        Ok(self.update(id, receipt, visibility, text.as_deref(), None).await?.into_receipt(id))
     }
 }
 
 fn check(options: &SendOptions) -> Result<(Codec, Terms)> {
     let delay = within("delay", options.delay, 0, MAX_VISIBILITY)?;
     let ttl = options.ttl.unwrap_or(DEFAULT_TTL);
-    if ttl != -1 && i64::from(ttl) <= i64::from(delay.unwrap_or(0)) {
+    if ttl != NEVER_EXPIRES && i64::from(ttl) <= i64::from(delay.unwrap_or(0)) {
         return Err(Error::invalid(
             "the ttl must be longer than the delay and above 0, or -1 to never expire",
         ));

@@ -1,13 +1,12 @@
 //! A request before it is dated and signed.
 
-use super::Window;
+use super::{Api, Endpoint};
 use crate::{
-    config::{Api, Endpoint},
     effects::{File, Headers},
+    error::{Error, Kind, Result},
 };
-use azconn_wit::{Error, Kind, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
-use std::{ops::Range, rc::Rc};
+use std::{ops::Range, rc::Rc, time::Duration};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
@@ -20,6 +19,14 @@ const MAX_LISTING: usize = 64 << 20;
 pub enum Target {
     Storage(Api),
     Login(Endpoint),
+}
+
+/// Requests of a lane take about equally long for their size, so the limiter can learn from them together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Small,
+    Upload,
+    Download,
 }
 
 #[derive(Clone, Default)]
@@ -70,8 +77,11 @@ pub struct Request {
     pub max_retries: u32,
     pub also_retry: &'static [u16],
     pub never_retry: &'static [u16],
-    /// The window that learns from this request, and the request's size in that window's unit.
-    pub window: Option<(Rc<Window>, u64)>,
+    pub lane: Lane,
+    /// Its size in its lane's unit: 1 for a small request, otherwise bytes. Without one the limiter does not learn from it.
+    pub weight: Option<u64>,
+    /// How long to wait before trying again, where a late answer is of no use. Otherwise the connection's timeout.
+    pub patience: Option<Duration>,
 }
 
 impl Request {
@@ -92,7 +102,9 @@ impl Request {
             max_retries: u32::MAX,
             also_retry: &[],
             never_retry: &[],
-            window: None,
+            lane: Lane::Small,
+            weight: None,
+            patience: None,
         }
     }
 
@@ -109,7 +121,10 @@ impl Request {
     }
 
     pub fn optional_query(self, name: &'static str, value: Option<impl ToString>) -> Self {
-        value.into_iter().fold(self, |request, value| request.query(name, value))
+        match value {
+            Some(value) => self.query(name, value),
+            None => self,
+        }
     }
 
     /// `name` is in lower case.
@@ -119,7 +134,10 @@ impl Request {
     }
 
     pub fn optional_header(self, name: &str, value: Option<impl Into<String>>) -> Self {
-        value.into_iter().fold(self, |request, value| request.header(name, value))
+        match value {
+            Some(value) => self.header(name, value),
+            None => self,
+        }
     }
 
     pub fn body(self, body: Body) -> Self {
@@ -138,8 +156,8 @@ impl Request {
         Self { max_reply: MAX_LISTING, ..self }
     }
 
-    pub fn paced_by(self, window: &Rc<Window>, weight: u64) -> Self {
-        Self { window: Some((window.clone(), weight)), ..self }
+    pub fn paced(self, lane: Lane, weight: u64) -> Self {
+        Self { lane, weight: Some(weight), ..self }
     }
 }
 

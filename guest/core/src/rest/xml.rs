@@ -1,7 +1,8 @@
 //! Reading Azure's XML without trimming or normalising its text.
 
 use super::garbled;
-use azconn_wit::{NamePage, Result};
+use crate::error::Result;
+use azconn_wit::NamePage;
 use quick_xml::{
     Reader,
     escape::resolve_xml_entity,
@@ -12,7 +13,9 @@ const MAX_DEPTH: usize = 32;
 
 /// An element that has just closed.
 pub struct Element<'a> {
+    /// The name of the element around it.
     pub parent: &'a str,
+    /// Its own name.
     pub name: &'a str,
     /// The text since the last tag.
     pub text: &'a str,
@@ -20,6 +23,7 @@ pub struct Element<'a> {
 }
 
 impl Element<'_> {
+    /// Whether an attribute is `true`.
     pub fn has_flag(&self, attribute: &str) -> bool {
         self.tag.try_get_attribute(attribute).ok().flatten().is_some_and(|flag| flag.value == "true")
     }

@@ -1,169 +1,120 @@
-//! The download flow: checked ranges of one version, in parallel, to the caller or to a file.
+//! The download flow: checked ranges of one version, in parallel, and then the delete if it was asked for.
+//!
+//! The bytes go to the caller ([`in_order`]), to a file of their own ([`to_file`]), or to the end of one ([`append`]).
 
+mod append;
+mod in_order;
+mod part;
+mod range;
+mod source;
+mod stored_md5;
 mod to_file;
 
-use super::{Location, Objects, range::into_memory};
-use crate::rest::Window;
-use azconn_wit::{Cause, Error, FetchedObject, GetObjectOptions, Kind, ObjectInfo, Result};
-use futures_util::{StreamExt, future::LocalBoxFuture, stream::FuturesOrdered};
+pub use in_order::Download;
+pub(super) use range::Checksum;
+pub use range::parse_content_range;
+
+use super::{Address, Location, Objects, Transfer, transfer::Meter};
+use crate::{
+    disk::Place,
+    error::{Cause, Error, Kind, Result, refuse_given},
+};
+use append::Append;
+use azconn_wit::{FetchedObject, GetObjectOptions};
+use in_order::InOrder;
 use std::rc::Rc;
+use to_file::ToFile;
 
-/// Small, so that the parallel ranges start soon, and a slow link shows itself early.
-const FIRST_RANGE: u64 = 256 << 10;
-const MAX_IN_MEMORY: u64 = 64 << 20;
-/// Ranges for a caller are held until their turn.
-const RANGES_HELD: usize = 8;
-const HELD_RANGE: u64 = 2 << 20;
-
-/// One version of an object, and how much of it is wanted.
-struct Source {
+/// One object to be fetched.
+pub(super) struct Get {
     objects: Objects,
     location: Location,
-    object: ObjectInfo,
-    length: u64,
+    /// The version, if a listing has given one. Otherwise it is the newest.
+    etag: Option<String>,
+    limit: u64,
     delete: bool,
-    window: Rc<Window>,
+    ignore_md5: bool,
 }
 
-impl Source {
-    /// Also gives the object's first bytes.
-    async fn open(
-        objects: &Objects,
-        location: Location,
-        options: &GetObjectOptions,
-    ) -> Result<(Rc<Self>, Vec<u8>)> {
-        let window = Window::for_ranges(objects.client.settings.concurrency, objects.client.settings.timeout);
-        let limit = options.limit.unwrap_or(u64::MAX);
-        let (object, first) = objects.read_first(&location, FIRST_RANGE.min(limit), &window).await?;
-        let delete = options.delete.unwrap_or(false);
-        if delete && limit < object.size {
-            return Err(Error::invalid(format!(
-                "the limit would cut the copy short of {} bytes, so the object cannot be deleted; leave out one of the two",
-                object.size
-            )));
-        }
-        Ok((
-            Rc::new(Self {
-                objects: objects.clone(),
-                location,
-                length: limit.min(object.size),
-                object,
-                delete,
-                window,
-            }),
-            first,
-        ))
-    }
-
-    /// Call only once the copy is safe.
-    async fn delete_if_asked(&self) -> Result<()> {
-        if !self.delete {
-            return Ok(());
-        }
-        let deleted = self.objects.remove(&self.location, Some(&self.object.etag)).await;
-        deleted.map_err(|error| error.context("the copy is complete and kept, but the delete failed"))
-    }
-}
-
-/// An object that its caller reads in order.
-pub struct Download {
-    source: Rc<Source>,
-    first: Option<Vec<u8>>,
-    in_flight: FuturesOrdered<LocalBoxFuture<'static, Result<Vec<u8>>>>,
-    requested: u64,
-    given: u64,
-    /// A range that failed must not be skipped by reading on.
-    failure: Option<Error>,
-}
+/// A call's result is copied several times on its way to the caller.
+const MAX_IN_MEMORY: u64 = 64 << 20;
 
 impl Objects {
     pub async fn get(&self, options: &GetObjectOptions) -> Result<FetchedObject> {
         if options.file.is_some() {
-            return Ok(FetchedObject {
-                object: self.start_get(options)?.complete().await?,
-                ..FetchedObject::default()
-            });
+            let object = self.start_get(options)?.complete().await?;
+            return Ok(FetchedObject { object, ..FetchedObject::default() });
         }
-        let mut download = self.open_download(options).await?;
-        if download.source.length > MAX_IN_MEMORY {
-            let message = "the object is over the 64 MiB that one call returns; give a file or a limit, or use open-download";
+        let mut ranges = InOrder::open(&Get::without_file(self, options)?).await?;
+        if ranges.source.length > MAX_IN_MEMORY {
+            let message = "the object is over the 64 MiB that one call returns; give `file` or `limit`, or use `open-download`";
             return Err(Error::new(Kind::Read, Cause::TooLarge, message));
         }
-        let mut bytes = Vec::with_capacity(download.source.length as usize);
-        while let Some(chunk) = download.read().await? {
+        let mut bytes = Vec::with_capacity(ranges.source.length as usize);
+        while let Some(chunk) = ranges.next().await? {
             bytes.extend_from_slice(&chunk);
         }
-        Ok(FetchedObject {
-            object: download.info(),
-            bytes: Some(bytes),
-            error: download.finish().await.err(),
-        })
+        let error = ranges.source.delete_if_asked().await.err().map(Into::into);
+        Ok(FetchedObject { object: ranges.source.object.clone(), bytes: Some(bytes), error })
+    }
+
+    pub fn start_get(&self, options: &GetObjectOptions) -> Result<Transfer> {
+        let get = Get::new(self, options)?;
+        let path = options.file.as_ref();
+        let path = path
+            .ok_or_else(|| Error::invalid("a get in steps needs `file`; give one, or use `open-download`"))?;
+        let place = Place::new(&*self.client.effects, path, Kind::Read)?;
+        let (overwrite, meter) = (options.overwrite == Some(true), Rc::<Meter>::default());
+        if options.append == Some(true) {
+            refuse_given(&[("overwrite", overwrite)], "`append` keeps what the file holds")?;
+            let append = Append::new(place, meter.clone())?;
+            return Ok(Transfer::start(self, meter, None, async move { append.download(&get).await }));
+        }
+        let to_file = ToFile::new(place, overwrite, meter.clone())?;
+        Ok(Transfer::start(self, meter, None, async move { to_file.download(&get).await }))
     }
 
     pub async fn open_download(&self, options: &GetObjectOptions) -> Result<Download> {
-        if options.file.is_some() {
-            return Err(Error::invalid(
-                "a download gives its content in chunks; leave out the file, or use get-object",
-            ));
-        }
-        let location = self.locate(&options.container, &options.name, options.service)?;
-        let (source, first) = Source::open(self, location, options).await?;
-        let requested = first.len() as u64;
-        Ok(Download {
-            source,
-            first: Some(first),
-            in_flight: FuturesOrdered::new(),
-            requested,
-            given: 0,
-            failure: None,
-        })
+        let reason = "a download gives its content in chunks, and `get-object` writes a file";
+        refuse_given(&[("file", options.file.is_some())], reason)?;
+        Ok(Download::new(InOrder::open(&Get::without_file(self, options)?).await?))
     }
 }
 
-impl Download {
-    pub fn info(&self) -> ObjectInfo {
-        self.source.object.clone()
-    }
-
-    pub async fn read(&mut self) -> Result<Option<Vec<u8>>> {
-        self.failure.clone().map_or(Ok(()), Err)?;
-        while self.requested < self.source.length
-            && self.in_flight.len() < self.source.window.limit().min(RANGES_HELD)
-        {
-            let (source, range) =
-                (self.source.clone(), self.requested..self.source.length.min(self.requested + HELD_RANGE));
-            self.requested = range.end;
-            self.in_flight.push_back(Box::pin(async move {
-                let (start, mut bytes) =
-                    (range.start, Vec::with_capacity((range.end - range.start) as usize));
-                let Source { objects, location, object, window, .. } = &*source;
-                objects
-                    .read_range(location, object, range, window, &mut into_memory(&mut bytes, start))
-                    .await?;
-                Ok(bytes)
-            }));
-        }
-        let chunk = match self.first.take().filter(|first| !first.is_empty()) {
-            Some(first) => Some(first),
-            None => self
-                .in_flight
-                .next()
-                .await
-                .transpose()
-                .inspect_err(|error| self.failure = Some(error.clone()))?,
+impl Get {
+    fn new(objects: &Objects, options: &GetObjectOptions) -> Result<Self> {
+        let address = Address {
+            url: options.url.as_deref(),
+            container: options.container.as_deref(),
+            name: ("name", &options.name),
+            service: options.service,
         };
-        self.given += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
-        Ok(chunk)
+        Ok(Self {
+            objects: objects.clone(),
+            location: address.resolve(&objects.client.settings)?.checked()?,
+            etag: None,
+            limit: options.limit.unwrap_or(u64::MAX),
+            delete: options.delete == Some(true),
+            ignore_md5: options.ignore_md5 == Some(true),
+        })
     }
 
-    pub async fn finish(&self) -> Result<()> {
-        if self.source.delete && self.given < self.source.length {
-            return Err(Error::new(
-                Kind::Delete,
-                Cause::Invalid,
-                "the object was not read to its end, so it is not deleted",
-            ));
-        }
-        self.source.delete_if_asked().await
+    fn without_file(objects: &Objects, options: &GetObjectOptions) -> Result<Self> {
+        let given =
+            [("overwrite", options.overwrite == Some(true)), ("append", options.append == Some(true))];
+        refuse_given(&given, "no file is being written")?;
+        Self::new(objects, options)
     }
+}
+
+fn changed(location: &Location) -> Error {
+    changed_meanwhile().context(location.subject())
+}
+
+fn changed_meanwhile() -> Error {
+    Error::new(
+        Kind::Read,
+        Cause::Changed,
+        "the object changed as it was being read; run again for the new version",
+    )
 }

@@ -1,277 +1,290 @@
 //! Downloading to a file that appears only when it is whole, and resuming that.
 
-use super::{FIRST_RANGE, Source};
+use super::{
+    Get,
+    part::{self, Part},
+    range::MAX_RANGE,
+    source::{FIRST_RANGE, Source},
+    stored_md5::StoredMd5,
+};
 use crate::{
-    disk,
-    effects::{DiskError, DiskResult, File, Files, Open},
+    client::Step,
+    disk::{Lock, Place},
+    effects::{DiskError, DiskResult, File, Open},
+    error::{Cause, Code, Kind, Result},
     object::{
-        Location, Objects, Transfer,
+        Objects,
         crc64::Crc64,
-        range::MAX_RANGE,
         resume::{self, Entry},
         transfer::Meter,
     },
+    rest::Lane,
 };
-use azconn_wit::{Cause, Error, GetObjectOptions, Kind, ObjectInfo, Result};
-use futures_util::{StreamExt, future::Either, stream::FuturesUnordered};
-use std::{collections::VecDeque, ops::Range, rc::Rc, time::Duration};
+use azconn_wit::ObjectInfo;
+use std::{
+    collections::{BTreeSet, VecDeque},
+    ops::Range,
+    rc::Rc,
+    time::Duration,
+};
 
 const MIN_RANGE: u64 = 64 << 10;
 /// A kill loses the ranges in flight, so each should take about this long at most.
 const RANGE_TIME: Duration = Duration::from_millis(600);
-/// While checking what is on disk, let the caller have a turn after this many ranges.
-const RANGES_PER_PAUSE: usize = 32;
+/// The most that is hashed after one range, so that those in flight are not kept waiting.
+const HASH_STEP: u64 = 2 * MAX_RANGE;
 
-struct FileDownload {
-    objects: Objects,
-    path: String,
-    part_path: String,
-    log_path: String,
+/// The parts of a file that are still to be fetched, in order.
+type Gaps = VecDeque<Range<u64>>;
+
+pub struct ToFile {
+    place: Place,
     overwrite: bool,
     meter: Rc<Meter>,
+    _lock: Lock,
 }
 
-impl Objects {
-    pub fn start_get(&self, options: &GetObjectOptions) -> Result<Transfer> {
-        let location = self.locate(&options.container, &options.name, options.service)?;
-        let path = options
-            .file
-            .clone()
-            .ok_or_else(|| Error::invalid("a get in steps needs a file; give one, or use open-download"))?;
-        let download = FileDownload {
-            objects: self.clone(),
-            part_path: resume::part_path(&path),
-            log_path: resume::log_path(&path),
-            path,
-            overwrite: options.overwrite.unwrap_or(false),
-            meter: Rc::default(),
-        };
-        download.check_destination().map_err(|error| download.error(error))?;
-        let (meter, options) = (download.meter.clone(), options.clone());
-        let work = Either::Left(Box::pin(async move { download.run(location, &options).await }) as _);
-        Ok(Transfer { objects: self.clone(), meter, work, temporary: None })
+impl ToFile {
+    /// Fails if the place is plainly not to be had.
+    pub fn new(place: Place, overwrite: bool, meter: Rc<Meter>) -> Result<Self> {
+        let lock = check_destination(&place, overwrite).and_then(|()| Lock::take(&place));
+        let _lock = lock.map_err(|error| place.error(Kind::Read, error))?;
+        Ok(Self { place, overwrite, meter, _lock })
     }
-}
 
-impl FileDownload {
-    fn check_destination(&self) -> DiskResult<()> {
-        match self.files().stat(&self.path) {
-            Ok(stat) if stat.is_directory => Err(DiskError::IsDirectory),
-            // With a log beside it, it may be this download's own, published just before a crash.
-            Ok(_) if !self.overwrite && !disk::exists(self.files(), &self.log_path)? => {
-                Err(DiskError::Exists)
+    pub async fn download(&self, get: &Get) -> Result<ObjectInfo> {
+        let client = &get.objects.client;
+        let started = client.now();
+        let (source, first) = match Source::open(get).await {
+            Err(gone) if gone.code() == Code::BlobNotFound => {
+                return self.tidy_up_after(get).await.ok_or(gone);
             }
-            Ok(_) | Err(DiskError::NotFound) => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
-
-    async fn run(&self, location: Location, options: &GetObjectOptions) -> Result<ObjectInfo> {
-        let mut outcome = self.fetch_and_publish(location.clone(), options).await;
-        let Err(error) = &outcome else { return outcome };
-        let is_gone = error.has_code("BlobNotFound") && error.kind != Kind::Delete;
-        // What is there is worth keeping only if the command that began it could go on from it.
-        let is_final = match error.cause {
-            Cause::Changed => error.kind != Kind::Delete,
-            Cause::AlreadyExists => !self.read_log().is_some_and(|log| resume::overwrites(&log)),
-            _ => is_gone,
+            opened => opened?,
         };
-        if is_gone
-            && options.delete == Some(true)
-            && let Some(object) = self.finished_earlier(&location).await
-        {
-            outcome = Ok(object);
-        }
-        if is_final {
-            self.discard();
-        }
-        outcome
-    }
-
-    /// The object, if the log shows that an earlier run saved it, and so died after its own delete.
-    async fn finished_earlier(&self, location: &Location) -> Option<ObjectInfo> {
-        let log = self.read_log()?;
-        let (etag, size) = resume::version(&log)?;
-        let object = ObjectInfo {
-            container: location.container.0.clone(),
-            name: location.name.clone(),
-            size,
-            etag,
-            ..ObjectInfo::default()
-        };
-        self.adopt(resume::parse(&log, &resume::header(&object, size), size), size).await.ok()?;
-        self.files().sync_directory(disk::split(&self.path).0).ok().map(|()| object)
-    }
-
-    fn read_log(&self) -> Option<Vec<u8>> {
-        disk::read(&*self.files().open(&self.log_path, Open::Read).ok()?, 0, resume::MAX_LOG).ok()
-    }
-
-    fn discard(&self) {
-        let _ = self.files().remove(&self.part_path);
-        let _ = self.files().remove(&self.log_path);
-    }
-
-    async fn fetch_and_publish(&self, location: Location, options: &GetObjectOptions) -> Result<ObjectInfo> {
-        let started = self.now();
-        let (source, first) = Source::open(&self.objects, location, options).await?;
-        let range_size = next_range_size(FIRST_RANGE, self.now() - started);
+        let range_size = next_range_size(FIRST_RANGE, client.now() - started);
         self.meter.total.set(Some(source.length));
-        let disk_error = |error| self.error(error);
-        let files = self.files();
-
         let header = resume::header(&source.object, source.length);
-        let log = files.open(&self.log_path, Open::Write).map_err(disk_error)?;
-        let logged = resume::parse(
-            &disk::read(&*log, 0, resume::MAX_LOG).map_err(disk_error)?,
-            &header,
-            source.length,
-        );
-        if self.overwrite || !disk::exists(files, &self.path).map_err(disk_error)? {
-            let part = self.open_part(logged.is_none()).map_err(disk_error)?;
-            let mut missing =
-                self.find_missing(&*part, logged.as_deref().unwrap_or_default(), source.length).await?;
-            // A new line first, in case a crash tore the last one.
-            let opening = if logged.is_some() {
-                log.append(b"\n")
-            } else {
-                log.truncate(0).and_then(|()| log.append(resume::opening(&header, self.overwrite).as_bytes()))
-            };
-            opening.map_err(disk_error)?;
-            if let Some(start) =
-                missing.front_mut().filter(|range| range.start == 0 && range.end >= first.len() as u64)
-            {
-                start.start = first.len() as u64;
-                part.write_at(0, &first).map_err(disk_error)?;
-                self.record(&*log, &Entry { range: 0..start.start, crc: Crc64::of(&first) })?;
-            }
-            self.fetch(&source, &*part, &*log, missing, range_size).await?;
-            // After a failed sync the data still reads back, so a rerun would trust what the disk never got.
-            let published =
-                part.truncate(source.length).and_then(|()| part.sync().inspect_err(|_| self.discard()));
-            published
-                .and_then(|()| disk::check_still_named(files, &*part, &self.part_path))
-                .map_err(disk_error)?;
-            disk::publish(files, &self.part_path, &self.path, self.overwrite).map_err(disk_error)?;
-        } else {
-            self.adopt(logged, source.length).await?;
+        if !self.overwrite && self.disk(self.place.exists())? {
+            return self.adopt(&source, &header).await;
         }
-        files.sync_directory(disk::split(&self.path).0).map_err(disk_error)?;
+
+        let (part, logged) =
+            self.disk(Part::claim(client, &self.place, (&header, source.length), self.overwrite).await)?;
+        let mut gaps =
+            self.find_gaps(&get.objects, &*part.data, &logged, source.length, Some(&source)).await?;
+        if let Some(gap) = gaps.front_mut().filter(|gap| gap.start == 0 && gap.end >= first.len() as u64) {
+            gap.start = first.len() as u64;
+            self.disk(part.write(0, &first))?;
+            self.record(&part, &Entry { range: 0..gap.start, crc: Crc64::of(&first) })?;
+        }
+        let mut md5 = source.stored_md5();
+        if let Err(error) = self.fill_and_publish(&source, &part, gaps, range_size, &mut md5).await {
+            // The files are worth keeping only if a rerun could go on from them.
+            let is_hashed = md5.is_some_and(|md5| md5.hashed() == source.length);
+            let is_final = match error.cause {
+                Cause::Changed | Cause::AlreadyExists => true,
+                Cause::Corrupt => is_hashed,
+                _ => error.code() == Code::BlobNotFound,
+            };
+            if is_final {
+                part.discard();
+            }
+            return Err(error);
+        }
+        if source.is_to_be_deleted() {
+            self.disk(part.check_published())?;
+        }
         let deleted = source.delete_if_asked().await;
         // The log outlives the delete, so that a rerun after a crash knows the file for its own.
-        let _ = files.remove(&self.log_path);
-        deleted.map(|()| source.object.clone())
+        part.discard();
+        deleted.map(|()| source.object)
     }
 
-    fn open_part(&self, start_afresh: bool) -> DiskResult<Rc<dyn File>> {
-        // A crash in mid-publish leaves the part as a second name of the finished file.
-        if self.files().stat(&self.part_path).is_ok_and(|stat| stat.links > 1) {
-            self.files().remove(&self.part_path)?;
-        }
-        let part = self.files().open(&self.part_path, Open::Write)?;
-        if start_afresh {
-            part.truncate(0)?;
-        }
-        Ok(part)
-    }
-
-    /// Accepts an existing file only if the log shows it to be this very download.
-    async fn adopt(&self, logged: Option<Vec<Entry>>, length: u64) -> Result<()> {
-        let exists = || self.error(DiskError::Exists);
-        let file = self.files().open(&self.path, Open::Read).map_err(|_| exists())?;
-        let missing = self.find_missing(&*file, &logged.ok_or_else(exists)?, length).await?;
-        if !missing.is_empty() || !file.stat().is_ok_and(|stat| stat.size == length) {
-            return Err(exists());
-        }
-        let _ = self.files().remove(&self.part_path);
-        file.sync().map_err(|error| self.error(error))
-    }
-
-    /// The ranges that are not in the log, or not in the file as the log describes them.
-    async fn find_missing(
+    async fn fill_and_publish(
         &self,
-        file: &dyn File,
-        logged: &[Entry],
-        length: u64,
-    ) -> Result<VecDeque<Range<u64>>> {
-        let (mut missing, mut covered) = (VecDeque::new(), 0);
-        for (index, Entry { range, crc: expected }) in logged.iter().enumerate() {
-            let (mut crc, size) = (Crc64::default(), range.end - range.start);
-            let read = disk::scan(file, range.start, size, |chunk| crc.update(chunk))
-                .map_err(|error| self.error(error))?;
-            if range.end > covered && read == size && crc.finish() == *expected {
-                missing.extend((covered < range.start).then_some(covered..range.start));
-                self.meter.add(range.end - covered.max(range.start));
-                covered = range.end;
-            }
-            if index % RANGES_PER_PAUSE == RANGES_PER_PAUSE - 1 {
-                self.objects.client.sleep(Duration::from_micros(1)).await;
-            }
+        source: &Source,
+        part: &Part<'_>,
+        gaps: Gaps,
+        range_size: u64,
+        md5: &mut Option<StoredMd5>,
+    ) -> Result<()> {
+        self.fill(source, part, gaps, range_size, md5).await?;
+        source.check_not_replaced().await?;
+        if let Some(md5) = md5 {
+            self.hash_up_to(source, &*part.data, md5, source.length).await?;
+            md5.check()?;
         }
-        missing.extend((covered < length).then_some(covered..length));
-        Ok(missing)
+        self.disk(part.publish(source.length, self.overwrite).await)
     }
 
     /// Ranges go to the file as they arrive, so that the number in flight costs no memory.
-    async fn fetch(
+    async fn fill(
         &self,
         source: &Source,
-        part: &dyn File,
-        log: &dyn File,
-        mut missing: VecDeque<Range<u64>>,
+        part: &Part<'_>,
+        mut gaps: Gaps,
         mut range_size: u64,
+        md5: &mut Option<StoredMd5>,
     ) -> Result<()> {
-        let mut in_flight = FuturesUnordered::new();
-        missing.retain(|gap| !gap.is_empty());
+        let client = &source.objects.client;
+        let mut pool = client.pool(Lane::Download);
+        let mut starts_in_flight = BTreeSet::new();
+        gaps.retain(|gap| !gap.is_empty());
         loop {
-            while in_flight.len() < source.window.limit()
-                && let Some(gap) = missing.front_mut()
-            {
-                let range = gap.start..gap.end.min(gap.start + range_size);
-                gap.start = range.end;
-                missing.pop_front_if(|gap| gap.is_empty());
-                in_flight.push(async move {
-                    let started = self.now();
-                    let mut write = |offset, bytes: &[u8]| {
-                        part.write_at(offset, bytes).map_err(|error| self.error(error))
-                    };
-                    let crc = self
-                        .objects
-                        .read_range(
-                            &source.location,
-                            &source.object,
-                            range.clone(),
-                            &source.window,
-                            &mut write,
-                        )
-                        .await?;
-                    Ok::<_, Error>((Entry { range, crc }, self.now() - started))
-                });
+            match pool.step(!gaps.is_empty()).await {
+                Step::Room => {
+                    let Some(range) = take_range(&mut gaps, range_size) else { continue };
+                    starts_in_flight.insert(range.start);
+                    pool.push(async move {
+                        let started = client.now();
+                        let mut write = |offset, bytes: &[u8]| self.disk(part.write(offset, bytes));
+                        source.read(range, &mut write).await.map(|entry| (entry, client.now() - started))
+                    });
+                }
+                Step::Ended(fetched) => {
+                    let (entry, took) = fetched?;
+                    range_size = next_range_size(entry.range.end - entry.range.start, took);
+                    self.record(part, &entry)?;
+                    starts_in_flight.remove(&entry.range.start);
+                    if let Some(md5) = md5 {
+                        let first_missing = starts_in_flight.first().or(gaps.front().map(|gap| &gap.start));
+                        let end =
+                            first_missing.copied().unwrap_or(source.length).min(md5.hashed() + HASH_STEP);
+                        self.hash_up_to(source, &*part.data, md5, end).await?;
+                    }
+                }
+                Step::Idle => return Ok(()),
             }
-            let Some((entry, took)) = in_flight.next().await.transpose()? else { return Ok(()) };
-            range_size = next_range_size(entry.range.end - entry.range.start, took);
-            self.record(log, &entry)?;
         }
     }
 
-    fn record(&self, log: &dyn File, entry: &Entry) -> Result<()> {
+    /// Ranges arrive in any order, so MD5 reads them back from the file.
+    async fn hash_up_to(
+        &self,
+        source: &Source,
+        file: &dyn File,
+        md5: &mut StoredMd5,
+        end: u64,
+    ) -> Result<()> {
+        self.disk(source.objects.scan(file, md5.hashed()..end, |chunk| md5.update(chunk)).await)?;
+        if md5.hashed() < end { self.disk(Err(DiskError::Replaced)) } else { Ok(()) }
+    }
+
+    /// Takes an existing file for the copy if the log shows it to be this very download, published just before a crash.
+    async fn adopt(&self, source: &Source, header: &str) -> Result<ObjectInfo> {
+        let log = part::read_log(&self.place).unwrap_or_default();
+        let Some(file) = self.published_earlier(&source.objects, &log, header, source.length).await? else {
+            // A rerun that forgot `overwrite` must not cost the progress.
+            if resume::is_about(&log, &source.location.label()) && !resume::overwrites(&log) {
+                part::remove_left(&self.place, &log);
+            }
+            return self.disk(Err(DiskError::Exists));
+        };
+        if let Some(mut md5) = source.stored_md5() {
+            self.hash_up_to(source, &*file, &mut md5, source.length).await?;
+            md5.check()?;
+        }
+        self.disk(self.place.check_holds(&*file))?;
+        let deleted = source.delete_if_asked().await;
+        part::remove_left(&self.place, &log);
+        deleted.map(|()| source.object.clone())
+    }
+
+    /// Removes what an earlier run left of an object that is gone. Gives the object if that
+    /// run had saved it, and so died after its own delete.
+    async fn tidy_up_after(&self, get: &Get) -> Option<ObjectInfo> {
+        let log = part::read_log(&self.place).filter(|log| resume::is_about(log, &get.location.label()))?;
+        let (etag, size) = resume::version(&log)?;
+        let (container, name) = (get.location.container.0.clone(), get.location.name.clone());
+        let object = ObjectInfo { container, name, size, etag, ..ObjectInfo::default() };
+        let header = resume::header(&object, size);
+        let is_saved =
+            get.delete && self.published_earlier(&get.objects, &log, &header, size).await.ok()?.is_some();
+        part::remove_left(&self.place, &log);
+        is_saved.then_some(object)
+    }
+
+    /// The file under the final name, made durable, if it holds exactly what the log describes.
+    async fn published_earlier(
+        &self,
+        objects: &Objects,
+        log: &[u8],
+        header: &str,
+        length: u64,
+    ) -> Result<Option<Rc<dyn File>>> {
+        let (Some(logged), Ok(file)) = (resume::parse(log, header, length), self.place.open(Open::Read))
+        else {
+            return Ok(None);
+        };
+        if self.disk(file.stat())?.size != length
+            || !self.find_gaps(objects, &*file, &logged, length, None).await?.is_empty()
+        {
+            return Ok(None);
+        }
+        self.disk(file.sync().and_then(|()| self.place.sync_name()))?;
+        Ok(Some(file))
+    }
+
+    /// The ranges that are not in the log, or not in the file as the log describes them. `source` is told of the others.
+    async fn find_gaps(
+        &self,
+        objects: &Objects,
+        file: &dyn File,
+        logged: &[Entry],
+        length: u64,
+        source: Option<&Source>,
+    ) -> Result<Gaps> {
+        let (mut gaps, mut covered) = (Gaps::new(), 0);
+        for entry @ Entry { range, .. } in logged {
+            let mut crc = Crc64::default();
+            let read = self.disk(objects.scan(file, range.clone(), |chunk| crc.update(chunk)).await)?;
+            if range.end <= covered || read < range.end - range.start || crc.finish() != entry.crc {
+                continue;
+            }
+            if covered < range.start {
+                gaps.push_back(covered..range.start);
+            }
+            if let Some(source) = source {
+                source.count_as_taken(entry);
+            }
+            self.meter.add(range.end - covered.max(range.start));
+            covered = range.end;
+        }
+        if covered < length {
+            gaps.push_back(covered..length);
+        }
+        Ok(gaps)
+    }
+
+    fn record(&self, part: &Part, entry: &Entry) -> Result<()> {
         self.meter.add(entry.range.end - entry.range.start);
-        let end = log.stat().map(|stat| stat.size);
-        end.and_then(|end| log.write_at(end, resume::line(entry).as_bytes()))
-            .map_err(|error| self.error(error))
+        self.disk(part.record(entry))
     }
 
-    fn files(&self) -> &dyn Files {
-        self.objects.client.effects.files()
+    fn disk<T>(&self, result: DiskResult<T>) -> Result<T> {
+        result.map_err(|error| self.place.error(Kind::Read, error))
     }
+}
 
-    fn now(&self) -> Duration {
-        self.objects.client.effects.now()
+fn check_destination(place: &Place, overwrite: bool) -> DiskResult<()> {
+    if place.shown().ends_with('/') {
+        return Err(DiskError::IsDirectory);
     }
+    match place.stat() {
+        Ok(stat) if stat.is_directory => Err(DiskError::IsDirectory),
+        // With a log beside it, it may be this download's own.
+        Ok(_) if !overwrite && !part::log_place(place).exists()? => Err(DiskError::Exists),
+        Ok(_) | Err(DiskError::NotFound) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
 
-    fn error(&self, error: DiskError) -> Error {
-        error.at(Kind::Read, &self.path)
-    }
+fn take_range(gaps: &mut Gaps, size: u64) -> Option<Range<u64>> {
+    let gap = gaps.front_mut()?;
+    let range = gap.start..gap.end.min(gap.start + size);
+    gap.start = range.end;
+    gaps.pop_front_if(|gap| gap.is_empty());
+    Some(range)
 }
 
 fn next_range_size(last: u64, took: Duration) -> u64 {

@@ -1,304 +1,246 @@
-//! The upload flow: checksummed blocks in parallel, then one step that makes the object appear.
+//! The upload flow: checksummed blocks in parallel, then one request that makes the object appear.
+//!
+//! A [`Content`] gives the blocks and a [`Staging`] is the protocol that takes them. Until the
+//! service has accepted a block, a refusal can start the upload again by another protocol.
 
-mod properties;
-mod source;
+mod content;
+mod file;
+mod publish;
+mod staging;
+mod stream;
 
-pub(super) use properties::Properties;
-pub use source::block_size;
+pub use file::block_size;
+pub(super) use staging::Route;
+pub use stream::Upload;
 
 use super::{
-    Location, Objects, adls, blob,
-    crc64::{Crc64, header_value},
-    transfer::Meter,
+    Address, Location, Objects, Transfer, adls, crc64::header_value, properties::Properties, transfer::Meter,
 };
 use crate::{
-    config::Api,
-    rest::{Body, Failure, Reply, Request, Window, rfc3339},
+    client::{Client, Pool},
+    disk::Place,
+    error::{Cause, Error, Kind, Result, refuse_given},
+    rest::{Lane, Request},
 };
-use azconn_wit::{Cause, Error, Kind, ObjectInfo, PutOptions, Result, Service};
-use futures_util::{StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
-use std::rc::Rc;
+use azconn_wit::{ObjectInfo, Payload, PutOptions};
+use content::{Block, Bytes, Content};
+use futures_util::FutureExt;
+use publish::Version;
+use staging::Staging;
+use std::{future::poll_fn, rc::Rc, task::Poll};
 
-const BLOCK: usize = 4 << 20;
-const MAX_BLOCKS: u32 = 50_000;
-/// Blocks that cannot be read again are held until Azure has them.
-const MAX_HELD_BYTES: u64 = 16 << 20;
-
-pub struct Upload {
+/// One object to be stored.
+pub(super) struct Put {
     objects: Objects,
     location: Location,
     properties: Properties,
-    window: Rc<Window>,
-    in_flight: FuturesUnordered<LocalBoxFuture<'static, Result<u64>>>,
-    blocks: u32,
-    size: u64,
-    /// Written by the caller, and not yet a whole block.
-    buffer: Vec<u8>,
+    overwrite: bool,
     meter: Rc<Meter>,
-    /// Why no more can be written.
-    ended: Option<Error>,
+}
+
+/// What the flow does next.
+enum Step {
+    /// Counts the bytes of a block that the service has answered for.
+    Staged(Result<u64>),
+    /// Keeps a block until there is room for it.
+    Read(Result<Block>),
+    Send(Block),
+    Done,
 }
 
 impl Objects {
-    pub fn open_upload(&self, options: &PutOptions) -> Result<Upload> {
-        if options.file.is_some() {
-            return Err(Error::invalid(
-                "an upload takes its content in chunks; leave out the file, or use put-object",
-            ));
-        }
-        Upload::new(self, options, None)
+    pub fn start_put(&self, options: &PutOptions, payload: Payload) -> Result<Transfer> {
+        let put = Put::new(self, options, payload.property("ObjectName"))?;
+        let growing = options.growing == Some(true);
+        let content: Rc<dyn Content> = match payload.property("LocalFileName").or(options.file.as_deref()) {
+            Some(path) => file::open(self, Place::new(&*self.client.effects, path, Kind::Write)?, growing)?,
+            None => {
+                refuse_given(&[("growing", growing)], "only a file can grow")?;
+                let bytes = payload.into_body()?.ok_or_else(|| {
+                    Error::invalid("there is nothing to put; give a file, text or bytes, which may be empty")
+                })?;
+                Rc::new(Bytes::new(bytes))
+            }
+        };
+        Ok(put.start(content))
     }
 }
 
-impl Upload {
+impl Put {
     fn new(objects: &Objects, options: &PutOptions, fallback_name: Option<&str>) -> Result<Self> {
-        let name = options.name.as_deref().filter(|name| !name.is_empty()).or(fallback_name);
-        let name = name.ok_or_else(|| {
-            Error::invalid("the object has no name; give the name option or an ObjectName property")
-        })?;
-        let (settings, effects) = (&objects.client.settings, &objects.client.effects);
+        let address = Address {
+            url: options.url.as_deref(),
+            container: options.container.as_deref(),
+            name: ("name", options.name.as_deref().unwrap_or_default()),
+            service: options.service,
+        };
+        let mut location = address.resolve(&objects.client.settings)?;
+        if location.name.is_empty() {
+            let unnamed = || Error::invalid("the object has no name; give `name` or an ObjectName property");
+            location.name = fallback_name.ok_or_else(unnamed)?.to_owned();
+        }
+        let location = location.checked_as_new()?;
+        let effects = &objects.client.effects;
+        let write_id = format!("{:016x}{:016x}", effects.random(), effects.random());
         Ok(Self {
-            location: objects.locate(&options.container, name, options.service)?,
-            properties: Properties::new(
-                options,
-                format!("{:016x}{:016x}", effects.random(), effects.random()),
-            )?,
-            window: Window::for_blocks(settings.concurrency, settings.timeout),
-            in_flight: FuturesUnordered::new(),
-            blocks: 0,
-            size: 0,
-            buffer: Vec::new(),
-            meter: Rc::default(),
-            ended: None,
             objects: objects.clone(),
+            properties: Properties::new(options, &location.name, write_id)?,
+            location,
+            overwrite: options.overwrite == Some(true),
+            meter: Rc::default(),
         })
     }
 
-    pub async fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
-        self.check_open()?;
-        while !bytes.is_empty() {
-            // The size is unknown, so blocks grow to fit over 500 GiB into Azure's 50,000.
-            let block = BLOCK << (u32::from(self.blocks >= 10_000) + u32::from(self.blocks >= 25_000));
-            // A full buffer waits for more, because a lone block can go in a single request.
-            if self.buffer.len() >= block {
-                let full = std::mem::replace(&mut self.buffer, Vec::with_capacity(block));
-                let staged = self.stage_bytes(full.into()).await;
-                self.guard(staged).await?;
+    fn start(self, content: Rc<dyn Content>) -> Transfer {
+        let (objects, meter, temporary) = (self.objects.clone(), self.meter.clone(), self.temporary());
+        meter.total.set(content.size());
+        Transfer::start(&objects, meter, Some(temporary), async move { self.store(&*content).await })
+    }
+
+    /// Stores the content whole, or not at all.
+    async fn store(&self, content: &dyn Content) -> Result<ObjectInfo> {
+        let version = match self.send_by_any_protocol(content).await {
+            Ok(version) => version,
+            Err(error) => {
+                // It stays in the ledger, so disconnecting tries again.
+                let _ = self.objects.discard(&self.temporary()).await;
+                return Err(error);
             }
-            let (now, later) = bytes.split_at(bytes.len().min(block - self.buffer.len()));
-            self.buffer.extend_from_slice(now);
-            bytes = later;
+        };
+        let mut ledger = self.objects.ledger.borrow_mut();
+        ledger.temporaries.remove(&self.temporary());
+        if self.client().settings.delete_objects_when_finished {
+            ledger.uploaded.insert(self.location.clone(), version.etag.clone());
         }
-        Ok(())
+        Ok(ObjectInfo {
+            container: self.location.container.0.clone(),
+            name: self.location.name.clone(),
+            size: self.meter.transferred.get(),
+            etag: version.etag,
+            last_modified: version.last_modified,
+            content_type: Some(self.properties.content_type.clone()),
+            metadata: self.properties.metadata.clone(),
+            ..ObjectInfo::default()
+        })
     }
 
-    pub async fn flush(&mut self) -> Result<()> {
-        self.check_open()?;
-        let flushed = self.wait_for_fewer_than(|_| 1).await;
-        self.guard(flushed).await
-    }
-
-    pub async fn finish(&mut self) -> Result<ObjectInfo> {
-        self.check_open()?;
-        let last = std::mem::take(&mut self.buffer);
-        let finished = self.finish_with(last.into()).await;
-        self.ended = Some(Error::new(Kind::Write, Cause::Closed, "the upload is finished; open another"));
-        self.guard(finished).await
-    }
-
-    pub async fn cancel(&mut self) {
-        let _ = self
-            .guard::<()>(Err(Error::new(
-                Kind::Write,
-                Cause::Closed,
-                "the upload was cancelled; open another",
-            )))
-            .await;
-    }
-
-    fn check_open(&self) -> Result<()> {
-        self.ended.clone().map_or(Ok(()), Err)
-    }
-
-    /// An error ends the upload for good, so that an object with a hole is never committed.
-    async fn guard<T>(&mut self, outcome: Result<T>) -> Result<T> {
-        if let Err(error) = &outcome {
-            self.ended = Some(error.clone());
-            self.in_flight.clear();
-            self.objects.discard(&self.temporary()).await;
+    async fn send_by_any_protocol(&self, content: &dyn Content) -> Result<Version> {
+        let mut staging = staging::first_choice(self).await?;
+        loop {
+            let error = match self.send(&*staging, content).await {
+                Ok(version) => return Ok(version),
+                Err(error) => error,
+            };
+            // A change also shows as a wrong checksum or a short read, and is the better explanation.
+            if matches!(error.cause, Cause::Corrupt | Cause::Changed) {
+                content.check_unchanged()?;
+            }
+            if self.meter.transferred.get() > 0 {
+                return Err(error);
+            }
+            staging = staging.fall_back(error).await?;
+            content.rewind();
         }
-        outcome
+    }
+
+    async fn send(&self, staging: &dyn Staging<'_>, content: &dyn Content) -> Result<Version> {
+        let first = content.next(staging.cut()).await?;
+        if first.is_last {
+            content.check_unchanged()?;
+            let (size, _held) = (first.len(), self.client().budget.reserve(first.held_bytes()));
+            let publication = staging.stage_whole(first).await?;
+            let version = if size == 0 && content.may_be_cut_short() && self.overwrite {
+                self.publish_over_nothing(staging, publication).await?
+            } else {
+                self.publish(staging, publication).await?
+            };
+            self.meter.add(size);
+            return Ok(version);
+        }
+        if !self.overwrite {
+            self.refuse_early_if_taken(staging).await?;
+        }
+        staging.begin().await?;
+        let blocks = self.stage_all(staging, content, first).await?;
+        content.check_unchanged()?;
+        let publication = staging.close(blocks, self.meter.transferred.get()).await?;
+        self.publish(staging, publication).await
+    }
+
+    /// Only a courtesy, to fail before a long upload: the last request decides, and needs no right to read.
+    async fn refuse_early_if_taken(&self, staging: &dyn Staging<'_>) -> Result<()> {
+        match self.client().send(&Request { max_retries: 0, ..staging.look() }).await {
+            Ok(_) => Err(self.already_exists()),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Sends each block while reading the next, and gives their number.
+    async fn stage_all(&self, staging: &dyn Staging<'_>, content: &dyn Content, first: Block) -> Result<u32> {
+        let client = self.client();
+        let mut pool = client.pool(Lane::Upload);
+        let (mut waiting, mut reading) = (Some(first), None::<content::NextBlock>);
+        let (mut blocks, mut offset) = (0, 0);
+        loop {
+            let step = poll_fn(|cx| {
+                if let Some(staged) = pool.poll_ended(cx) {
+                    Poll::Ready(Step::Staged(staged))
+                } else if let Some(block) = waiting.take_if(|block| self.has_room(&pool, block)) {
+                    Poll::Ready(Step::Send(block))
+                } else if let Some(next) = &mut reading {
+                    next.poll_unpin(cx).map(Step::Read)
+                } else if pool.is_empty() {
+                    Poll::Ready(Step::Done)
+                } else {
+                    Poll::Pending
+                }
+            });
+            match step.await {
+                Step::Staged(staged) => {
+                    let length = staged?;
+                    self.meter.add(length);
+                    content.accepted(length);
+                }
+                Step::Read(block) => (waiting, reading) = (Some(block?), None),
+                Step::Send(block) => {
+                    reading = (!block.is_last).then(|| content.next(staging.cut()));
+                    let (length, held) = (block.len(), client.budget.reserve(block.held_bytes()));
+                    let request = checksummed(staging.block_request(blocks, offset), block);
+                    let request = Request { needs_headers: false, ..request.paced(Lane::Upload, length) };
+                    pool.push(async move {
+                        let _held = held;
+                        Ok(client.send(&request).await.map(|_| length)?)
+                    });
+                    blocks += 1;
+                    offset += length;
+                }
+                Step::Done => return Ok(blocks),
+            }
+        }
+    }
+
+    fn has_room<T>(&self, pool: &Pool<T>, block: &Block) -> bool {
+        let is_affordable = block.held_bytes() == 0 || self.client().budget.has_room_for(block.held_bytes());
+        pool.is_empty() || pool.has_room() && is_affordable
+    }
+
+    fn client(&self) -> &Rc<Client> {
+        &self.objects.client
     }
 
     fn temporary(&self) -> Location {
         adls::temporary(&self.location, &self.properties.write_id)
     }
 
-    async fn stage_bytes(&mut self, body: Body) -> Result<()> {
-        let crc = body.crc64();
-        self.stage(body, crc).await
+    fn error(&self, cause: Cause, message: impl Into<String>) -> Error {
+        Error::new(Kind::Write, cause, message).context(self.location.subject())
     }
 
-    /// Sends a block once the window has room for it.
-    async fn stage(&mut self, body: Body, crc: u64) -> Result<()> {
-        let length = body.len();
-        if self.blocks == MAX_BLOCKS {
-            return Err(Error::new(
-                Kind::Write,
-                Cause::TooLarge,
-                "a stream is limited to 546 GiB; upload from a file",
-            ));
-        }
-        if self.blocks == 0 {
-            self.begin(length).await?;
-        }
-        let most = if let Body::File(..) = body {
-            usize::MAX
-        } else {
-            (MAX_HELD_BYTES / length.max(1)).max(1) as usize
-        };
-        self.wait_for_fewer_than(|window| window.limit().min(most)).await?;
-        let request = match self.location.service {
-            Service::Blob => blob::put_block(&self.location, &self.properties.write_id, self.blocks),
-            Service::Adls => adls::append(&self.location, &self.properties.write_id, self.size),
-        };
-        let request = Request { needs_headers: false, ..checksummed(request, body, crc) }
-            .paced_by(&self.window, length);
-        let client = self.objects.client.clone();
-        self.in_flight.push(Box::pin(async move { Ok(client.send(&request).await.map(|_| length)?) }));
-        self.blocks += 1;
-        self.size += length;
-        Ok(())
-    }
-
-    async fn wait_for_fewer_than(&mut self, limit: impl Fn(&Window) -> usize) -> Result<()> {
-        while self.in_flight.len() >= limit(&self.window)
-            && let Some(sent) = self.in_flight.next().await
-        {
-            self.meter.add(sent?);
-        }
-        Ok(())
-    }
-
-    async fn begin(&mut self, first_block: u64) -> Result<()> {
-        let client = &self.objects.client;
-        // Only a courtesy, to fail before a long upload: the last step decides, and needs no right to read.
-        if !self.properties.overwrite && first_block >= BLOCK as u64 {
-            let request = Request { max_retries: 0, ..self.location.request(Api::Blob, "HEAD", Kind::Write) };
-            if client.send(&request).await.is_ok() {
-                return Err(already_exists(&request));
-            }
-        }
-        if self.location.service == Service::Adls {
-            self.objects.ledger.borrow_mut().temporaries.insert(self.temporary());
-            client.send(&adls::create(&self.location, &self.properties)).await?;
-        }
-        Ok(())
-    }
-
-    /// Sends the last bytes, and makes the object appear.
-    async fn finish_with(&mut self, last: Body) -> Result<ObjectInfo> {
-        if self.blocks == 0 && self.location.service == Service::Blob {
-            let (crc, length) = (last.crc64(), last.len());
-            self.size = length;
-            let object = self
-                .publish(checksummed(blob::put(&self.location, &self.properties), last, crc), None)
-                .await?;
-            self.meter.add(length);
-            return Ok(object);
-        }
-        if last.len() > 0 {
-            self.stage_bytes(last).await?;
-        } else if self.blocks == 0 {
-            self.begin(0).await?;
-        }
-        self.wait_for_fewer_than(|_| 1).await?;
-        let client = &self.objects.client;
-        match self.location.service {
-            Service::Blob => {
-                let (request, list) = blob::commit(&self.location, &self.properties, self.blocks);
-                let crc = Crc64::of(&list);
-                self.publish(checksummed(request, list.into(), crc), None).await
-            }
-            Service::Adls => {
-                let etag = client
-                    .fetch(&adls::flush(&self.location, &self.properties, self.size), |reply| {
-                        blob::etag(&reply)
-                    })
-                    .await?;
-                self.publish(
-                    adls::rename(&self.location, &self.properties, &etag, client.settings.credential.sas()),
-                    Some(etag),
-                )
-                .await
-            }
-        }
-    }
-
-    /// Sends the request that makes the object appear. A rename keeps the file's ETag, and may not repeat it.
-    async fn publish(&self, request: Request, kept_etag: Option<String>) -> Result<ObjectInfo> {
-        let client = &self.objects.client;
-        let read = |reply: Reply| {
-            let etag = blob::etag(&reply).or_else(|error| kept_etag.clone().ok_or(error))?;
-            Ok((etag, reply.header("last-modified").and_then(|date| rfc3339(date).ok())))
-        };
-        let (etag, last_modified) = match client.fetch(&request, read).await {
-            Ok(version) => version,
-            Err(failure) => read(self.find_own_write(failure).await.map_err(|error| {
-                if error.has_code("ConditionNotMet") { already_exists(&request) } else { error }
-            })?)?,
-        };
-        let mut ledger = self.objects.ledger.borrow_mut();
-        ledger.temporaries.remove(&self.temporary());
-        if client.settings.delete_objects_when_finished {
-            ledger.uploaded.insert(self.location.clone(), etag.clone());
-        }
-        Ok(ObjectInfo {
-            container: self.location.container.0.clone(),
-            name: self.location.name.clone(),
-            size: self.size,
-            etag,
-            last_modified,
-            content_type: Some(self.properties.content_type.clone()),
-            metadata: self.properties.metadata.clone(),
-        })
-    }
-
-    /// After a last step that failed, looks whether an unanswered attempt stored the object all the same.
-    async fn find_own_write(&self, Failure { error, may_have_applied }: Failure) -> Result<Reply> {
-        if !may_have_applied {
-            return Err(error);
-        }
-        // A refusal is final. After silence the attempt may still land, and the service may be gone.
-        let refused = error.status.is_some_and(|status| status < 500);
-        let head = self.location.request(Api::Blob, "HEAD", Kind::Write);
-        let head = Request { max_retries: if refused { u32::MAX } else { 1 }, ..head };
-        let is_ours = |reply: &Reply| {
-            reply.header(&format!("x-ms-meta-{}", blob::WRITE_ID)) == Some(&self.properties.write_id)
-        };
-        let doubt = match self.objects.client.send(&head).await {
-            Ok(reply) if is_ours(&reply) => return Ok(reply),
-            Err(unseen) if refused && unseen.error.cause != Cause::NotFound => unseen.error,
-            _ if refused => return Err(error),
-            _ => error,
-        };
-        Err(Error { cause: Cause::OutcomeUnknown, ..doubt }
-            .context("the outcome is unknown, so it may have been stored"))
+    fn already_exists(&self) -> Error {
+        self.error(Cause::AlreadyExists, "the object already exists; choose another name, or use `overwrite`")
     }
 }
 
-impl Body {
-    /// For a body in memory. A file's is worked out as it is read.
-    fn crc64(&self) -> u64 {
-        Crc64::of(if let Self::Memory(bytes, range) = self { &bytes[range.clone()] } else { &[] })
-    }
-}
-
-fn checksummed(request: Request, body: Body, crc: u64) -> Request {
-    request.header("x-ms-content-crc64", header_value(crc)).body(body)
-}
-
-fn already_exists(request: &Request) -> Error {
-    let message = "the object already exists; choose another name, or ask to overwrite it (--overwrite)";
-    Error::new(Kind::Write, Cause::AlreadyExists, message).context(&request.subject)
+fn checksummed(request: Request, block: Block) -> Request {
+    request.header("x-ms-content-crc64", header_value(block.crc)).body(block.body)
 }

@@ -1,0 +1,42 @@
+//! A message on its way through a pipeline, and what can be said of it at the end.
+
+use super::lease::Ticket;
+use crate::{client::Reservation, error::Error};
+use azconn_wit::Message;
+use std::time::Duration;
+
+pub struct Delivery {
+    pub ticket: Ticket,
+    /// Its text is what Azure stored, until the decoding stage.
+    pub message: Message,
+    /// From its insertion to its expiry.
+    pub life: Duration,
+    /// What Azure stored, if one more failure would send it to the poison queue.
+    pub text_for_poison: Option<String>,
+    pub _memory: Reservation,
+}
+
+/// What a stage or a sink says of a delivery.
+pub enum Verdict {
+    /// It has a durable copy, or its handler succeeded. Nothing else leads to a delete.
+    Saved,
+    /// It is durable in the poison queue, under this id.
+    SavedAsPoison(String),
+    /// Its handler failed.
+    Failed,
+    /// It cannot be delivered as it is.
+    Undeliverable(Error),
+    /// It is to be poisoned untried, for this reason.
+    Condemned(String),
+    /// The sink failed for a reason that may pass, and is no fault of the message.
+    Postponed(Error),
+    /// Nothing was done with it.
+    Returned,
+}
+
+/// The memory that a message takes.
+pub fn weight(message: &Message) -> usize {
+    /// Its id, times and receipt.
+    const OVERHEAD: usize = 256;
+    OVERHEAD + message.body().len() + message.wire_text.as_ref().map_or(0, String::len)
+}

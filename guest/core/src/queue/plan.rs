@@ -1,0 +1,146 @@
+//! The caller's options for reading a queue, checked.
+
+use super::{
+    Codec,
+    api::{MAX_BATCH, MAX_VISIBILITY},
+};
+use crate::error::{Error, Result, refuse_given, within};
+use azconn_wit::{Destination, Format, IfExists, ReadOptions};
+
+const DEFAULT_VISIBILITY: u32 = 30;
+const DEFAULT_ATTEMPTS: u32 = 5;
+/// A drain's sink is fast, so it is kept fed. A reader's caller may be slow, and others may want the messages.
+const DRAIN_READ_AHEAD: u32 = 4096;
+const MAX_READ_AHEAD: u32 = 65_536;
+
+#[derive(Clone)]
+pub struct Plan {
+    pub max: Option<u64>,
+    pub follow: bool,
+    /// The lease, in seconds.
+    pub visibility: u32,
+    pub batch: Option<u32>,
+    pub read_ahead: u32,
+    pub codec: Codec,
+    pub afterwards: Afterwards,
+    pub poison: Option<PoisonRules>,
+}
+
+/// What becomes of a message that has been delivered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Afterwards {
+    Delete,
+    Keep { release_at_end: bool },
+}
+
+#[derive(Clone)]
+pub struct PoisonRules {
+    /// The caller's choice of queue.
+    pub queue: Option<String>,
+    pub max_attempts: u32,
+    pub max_deliveries: Option<u32>,
+}
+
+/// Where a drain puts messages.
+pub enum Target {
+    File { path: String, format: Option<Format>, columns: Option<Vec<String>> },
+    Folder { path: String, if_exists: IfExists },
+    Queue(String),
+    Nowhere,
+}
+
+impl Plan {
+    pub fn for_drain(options: &ReadOptions) -> Result<Self> {
+        refuse_poison_options(options, "only a handler's failures lead to the poison queue")?;
+        Self::new(options, DRAIN_READ_AHEAD)
+    }
+
+    pub fn for_reader(options: &ReadOptions) -> Result<Self> {
+        let plan = Self::new(options, 0)?;
+        if plan.keeps() {
+            refuse_poison_options(options, "a reader that keeps messages poisons none")?;
+            return Ok(plan);
+        }
+        let poison = PoisonRules {
+            queue: options.poison_queue.clone(),
+            max_attempts: within("max-attempts", options.max_attempts, 1, u32::MAX)?
+                .unwrap_or(DEFAULT_ATTEMPTS),
+            max_deliveries: within("max-deliveries", options.max_deliveries, 1, u32::MAX)?,
+        };
+        Ok(Self { poison: Some(poison), ..plan })
+    }
+
+    fn new(options: &ReadOptions, default_read_ahead: u32) -> Result<Self> {
+        let afterwards = match (options.keep.unwrap_or(false), options.release.unwrap_or(false)) {
+            (true, release_at_end) => Afterwards::Keep { release_at_end },
+            (false, false) => Afterwards::Delete,
+            (false, true) => {
+                return Err(Error::invalid(
+                    "messages that are deleted cannot be released; choose one of the two",
+                ));
+            }
+        };
+        if options.max == Some(0) {
+            return Err(Error::invalid("`max` must be at least 1"));
+        }
+        Ok(Self {
+            max: options.max,
+            follow: options.follow.unwrap_or(false),
+            visibility: within("visibility", options.visibility, 1, MAX_VISIBILITY)?
+                .unwrap_or(DEFAULT_VISIBILITY),
+            batch: within("batch", options.batch, 1, MAX_BATCH)?,
+            read_ahead: within("read-ahead", options.read_ahead, 0, MAX_READ_AHEAD)?
+                .unwrap_or(default_read_ahead),
+            codec: Codec::new(options.encoding, options.charset.as_deref())?,
+            afterwards,
+            poison: None,
+        })
+    }
+
+    pub fn keeps(&self) -> bool {
+        self.afterwards != Afterwards::Delete
+    }
+}
+
+fn refuse_poison_options(options: &ReadOptions, reason: &str) -> Result<()> {
+    let given = [
+        ("max-attempts", options.max_attempts.is_some()),
+        ("max-deliveries", options.max_deliveries.is_some()),
+        ("poison-queue", options.poison_queue.is_some()),
+    ];
+    refuse_given(&given, reason)
+}
+
+impl PoisonRules {
+    /// Whether a delivery with this count could end in the poison queue.
+    pub fn is_at_limit(&self, dequeue_count: u32) -> bool {
+        dequeue_count >= self.max_attempts || self.max_deliveries.is_some_and(|most| dequeue_count > most)
+    }
+}
+
+impl Target {
+    pub fn new(destination: Destination) -> Result<Self> {
+        let Destination { file, directory, to_queue, format, columns, if_exists } = destination;
+        if file.is_none() {
+            let given = [("format", format.is_some()), ("columns", columns.is_some())];
+            refuse_given(&given, "only a file has a format and columns")?;
+        }
+        if directory.is_none() {
+            refuse_given(
+                &[("if-exists", if_exists.is_some())],
+                "only a directory has names that could clash",
+            )?;
+        }
+        match (file, directory, to_queue) {
+            (Some(path), None, None) => Ok(Self::File { path, format, columns }),
+            (None, Some(path), None) => Ok(Self::Folder { path, if_exists: if_exists.unwrap_or_default() }),
+            (None, None, Some(name)) => Ok(Self::Queue(name)),
+            (None, None, None) => Ok(Self::Nowhere),
+            _ => Err(Self::needs_exactly_one()),
+        }
+    }
+
+    pub fn needs_exactly_one() -> Error {
+        Error::invalid("a drain needs exactly one destination: a file, a directory or a queue")
+    }
+}
