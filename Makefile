@@ -4,11 +4,12 @@ BUILT_GUEST := target/guest/$(WASM_TARGET)/release/azconn_component.wasm
 GUEST_SOURCES := $(shell find wit guest -type f -not -path '*/tests/*') Cargo.lock
 SIMULATION := --release -p azconn-simulation --config tests/simulation/overflow.toml --target-dir target/simulation
 VENV := .venv/bin
+PYTHON_CONFIG := tests/pyproject.toml
 SEEDS ?= 0..1000000
 FUZZ_SECONDS ?= 300
 RECORDINGS ?= ../shared/recordings
 
-.PHONY: build demo test test-rust test-e2e lint conformance soak kills fuzz bench dist rust node
+.PHONY: build demo test test-rust test-e2e test-interop lint lint-core conformance soak kills fuzz bench dist rust node
 
 build: dist/azconn.wasm
 	cargo build --release
@@ -19,23 +20,43 @@ demo: rust node build tests/node_modules/azurite
 test: test-rust test-e2e
 
 test-rust: build
+	cargo test -p azconn-wit
 	cargo test -p azconn-core
 	cargo test $(SIMULATION)
 	cargo test --release -p azconn
 
 test-e2e: hosts tests/node_modules/eslint $(VENV)/pytest
 	cargo build -p azconn-fake
-	$(VENV)/pytest -n 4
+	$(VENV)/pytest -n 4 tests/e2e
 
-lint: lint-hosts tests/node_modules/eslint $(VENV)/pytest
+# Not part of `test`: it installs the Azure CLI and rclone, which take half a gigabyte.
+test-interop: build tests/node_modules/azurite $(VENV)/pytest target/interop/venv/bin/az target/interop/rclone/bin/rclone
+	$(VENV)/pytest tests/interop
+
+target/interop/venv/bin/az: tests/interop/requirements.txt
+	python3 -m venv target/interop/venv
+	target/interop/venv/bin/pip install --quiet -r $<
+	touch $@
+
+target/interop/rclone/bin/rclone:
+	@command -v micromamba > /dev/null || { echo 'micromamba is missing: it installs rclone from conda-forge'; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath target/interop/rclone) --channel conda-forge rclone=1.73.3
+
+lint: lint-core lint-hosts tests/node_modules/eslint $(VENV)/pytest
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --release $(GUEST) -p azconn-core -p azconn-misbehaving -- -D warnings
 	cargo clippy --release $(GUEST) --no-default-features -- -D warnings
 	$(MAKE) -C bench lint
-	$(VENV)/ruff check
-	$(VENV)/ruff format --check
-	$(VENV)/mypy
+	$(VENV)/ruff check --config $(PYTHON_CONFIG)
+	$(VENV)/ruff format --config $(PYTHON_CONFIG) --check
+	$(VENV)/mypy --config-file $(PYTHON_CONFIG)
+
+# The component serves every host, so its remedies name the WIT's options, and each host spells them.
+lint-core:
+	@if grep -rnE '(^|[^[:alnum:]!-])--[a-z][a-z0-9-]*([^a-z0-9_-]|$$)|azconn (queue|blob|container|run) ' \
+	  guest/core/src guest/component/src wit/storage.wit | grep -vE '^guest[^ ]* *//'; then \
+	  echo 'The core names a flag or a command. Name the option of the WIT, between backticks.'; exit 1; fi
 
 conformance: rust
 	cargo run -p azconn-core --example conformance -- $(RECORDINGS)

@@ -4,37 +4,40 @@ SERVICE := -p azconn-example-service --config guest/component/wasm.toml --target
 # The examples share the host's build of wasmtime. Optimising their own code would take minutes.
 UNOPTIMISED := --config profile.release.package.azconn-examples.opt-level=0
 NODE_TOOLS := tests/node_modules/.bin
-TRANSPILED := npm/generated/azconn.js examples/worker/generated/worker.js
+NODE_PACKAGE := packages/node/generated/azconn.js
+TRANSPILED := $(NODE_PACKAGE) examples/worker/generated/worker.js
+NODE_PROJECTS := packages/node examples/node examples/worker
+INSTALLED := node_modules/.package-lock.json
 
 .PHONY: hosts npm-package lint-hosts test-installs bench-hosts
 
-hosts: build $(TRANSPILED)
+hosts: build $(TRANSPILED) examples/node/$(INSTALLED)
 	cargo build --release -p azconn-examples $(UNOPTIMISED)
 	cargo build --release $(SERVICE)
 	mkdir -p target/examples
 	cargo run -p azconn-example-compose -- target/guest/$(WASM_TARGET)/release/azconn_example_service.wasm \
 	  dist/azconn-edge.wasm target/examples/service.wasm
 
-npm-package: npm/generated/azconn.js
-	cp LICENSE-* npm/
-	npm pack --workspace npm --pack-destination dist --loglevel=error
+npm-package: $(NODE_PACKAGE)
+	cp LICENSE-* packages/node/
+	npm pack ./packages/node --pack-destination dist --loglevel=error
 
-lint-hosts: rust tests/node_modules/eslint $(TRANSPILED)
-	$(NODE_TOOLS)/eslint --max-warnings 0
-	$(NODE_TOOLS)/tsc
+lint-hosts: rust tests/node_modules/eslint $(TRANSPILED) examples/node/$(INSTALLED)
+	$(NODE_TOOLS)/eslint --config tests/eslint.config.mjs --max-warnings 0
+	$(NODE_TOOLS)/tsc --project tests
 	cargo clippy --release $(SERVICE) -- -D warnings
 
 test-installs: npm-package dist tests/node_modules/eslint $(VENV)/pytest
 	$(VENV)/pytest tests/installs
 
-bench-hosts: npm/generated/azconn.js $(VENV)/pytest
+bench-hosts: $(NODE_PACKAGE) $(VENV)/pytest
 	cargo build --release -p azconn-examples --example bench-library
 
-npm/generated/azconn.js: dist/azconn.wasm npm/build.js node_modules/.package-lock.json
-	node npm/build.js
+$(NODE_PACKAGE): dist/azconn.wasm $(wildcard packages/node/build/*) packages/node/$(INSTALLED)
+	node packages/node/build/index.js
 
-examples/worker/generated/worker.js: dist/azconn.wasm $(wildcard examples/worker/*.js) node_modules/.package-lock.json
+examples/worker/generated/worker.js: dist/azconn.wasm $(wildcard examples/worker/*.js) examples/worker/$(INSTALLED)
 	node examples/worker/build.js
 
-node_modules/.package-lock.json: package-lock.json | node
-	npm ci --ignore-scripts --loglevel=error
+$(NODE_PROJECTS:%=%/$(INSTALLED)): %/$(INSTALLED): %/package-lock.json | node
+	cd $* && npm ci --ignore-scripts --loglevel=error

@@ -1,7 +1,7 @@
 // One job through the npm package. Prints its seconds, without the loading of the component.
 // Usage: node.mjs drain QUEUE FILE | put CONTAINER NAME FILE | get CONTAINER NAME FILE
 import { dirname } from "node:path";
-import { connect } from "azconn";
+import { connect } from "../../packages/node/index.js";
 
 const [job, ...names] = process.argv.slice(2);
 const file = names.pop() ?? "";

@@ -10,7 +10,10 @@ export interface Sandbox {
   directories?: string[];
 }
 
-/** Checks the settings and gives a connection in an instance of its own. Its calls block the thread. */
+/**
+ * Checks the settings and gives a connection in an instance of its own. Its calls block the thread.
+ * An unknown option or a wrong type, here or in any call, throws a `TypeError` or `RangeError` before anything is sent.
+ */
 export function connect(config: Config, sandbox?: Sandbox): Connection;
 
 /** Whether a call threw the connector's error, which is a plain record. */
