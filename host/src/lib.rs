@@ -16,14 +16,31 @@
 //! # Ok::<(), azconn::Error>(())
 //! ```
 //!
-//! Calls block. From async code, make them, and drop a connection, inside `spawn_blocking`.
+//! These calls block, and [`aio`] has the same ones for async code. [`Connection::consume`] runs a
+//! handler for each message of a queue.
+//!
+//! The default feature `cli` builds the `azconn` program. A library does not need it.
+
+#![warn(missing_docs)]
 
 mod connection;
+mod consume;
 mod network;
+mod runtime;
 mod sandbox;
 pub mod settings;
+mod sys;
 
 pub use azconn_wit::*;
-pub use connection::{Connection, Download, Drain, Reader, Transfer, Upload};
+pub use connection::{
+    aio,
+    blocking::{Connection, Download, Drain, Reader, Restore, Transfer, Upload},
+};
+pub use consume::{ConsumeOptions, Handling, OnProgress, StopToken, Verdict};
 pub use sandbox::{Host, Interrupter, Sandbox};
 pub use settings::Settings;
+
+/// Locks a mutex whose value is sound even if a holder panicked, as all of this crate's are.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

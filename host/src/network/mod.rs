@@ -1,13 +1,16 @@
 //! The guest's only way out: pooled HTTP to its own origins, through the proxy that applies.
 
 mod connector;
+mod deadline;
 mod proxy;
+mod socks4;
 mod tcp;
 mod tls;
 
 use azconn_core::config::Settings;
-use azconn_wit::{Auth, Result};
+use azconn_wit::{Result, redact};
 use connector::{ConnectFailure, Connector};
+use deadline::Deadline;
 use http::{Request, Response, Uri, header::PROXY_AUTHORIZATION};
 use http_body_util::BodyExt;
 use hyper_util::{
@@ -20,32 +23,34 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
+use tokio::time::error::Elapsed;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 /// Each connection may buffer this much in each direction.
 const BUFFER: usize = 96 * 1024;
+/// Well below the four minutes after which Azure's load balancers silently drop an idle connection.
+const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
 type Completion = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 pub struct Egress {
     origins: Vec<Uri>,
     proxies: Arc<Policy>,
-    client: Client<Connector, WasiBody>,
+    client: Client<Deadline<Connector>, WasiBody>,
 }
 
 impl Egress {
     pub fn new(settings: &Settings, proxy: Option<&str>) -> Result<Self> {
         let mut origins = settings.origins();
         origins.dedup();
-        tracing::info!("allowed origins: {}", origins.join(" "));
-        let identity =
-            settings.credential.login().filter(|_| settings.credential.auth() == Auth::ManagedIdentity);
-        let proxies = Arc::new(Policy::new(proxy, identity.map(|login| login.endpoint.authority.clone()))?);
+        tracing::info!("allowed origins: {}", redact(&origins.join(" ")));
+        let direct = settings.credential.direct_authority().map(str::to_owned);
+        let proxies = Arc::new(Policy::new(proxy, direct)?);
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(Duration::from_secs(30))
+            .pool_idle_timeout(IDLE_LIMIT)
             .http1_max_buf_size(BUFFER)
-            .build(Connector::new(proxies.clone()));
+            .build(Deadline::new(Connector::new(proxies.clone()), settings.timeout));
         Ok(Self {
             origins: origins.iter().filter_map(|origin| origin.parse().ok()).collect(),
             proxies,
@@ -72,7 +77,7 @@ impl WasiHttpHooks for Egress {
         }
         // The query stays out of the log, because it may hold a signature.
         let logged = tracing::enabled!(tracing::Level::INFO)
-            .then(|| (format!("{} {}", request.method(), uri.path()), Instant::now()));
+            .then(|| (redact(&format!("{} {}", request.method(), uri.path())), Instant::now()));
         if let Some(credentials) = self.proxies.forwarding_credentials(uri) {
             request.headers_mut().insert(PROXY_AUTHORIZATION, credentials);
         }
@@ -99,6 +104,10 @@ impl WasiHttpHooks for Egress {
 }
 
 fn classify(error: &legacy::Error) -> Error {
+    if error.source().is_some_and(|source| source.is::<Elapsed>()) {
+        // Not `ConnectionTimeout`, which other hosts also give for a request that was sent.
+        return Error::DestinationIpUnroutable;
+    }
     match error.source().and_then(|source| source.downcast_ref()) {
         Some(ConnectFailure::Certificate) => Error::TlsCertificateError,
         Some(ConnectFailure::Tls) => Error::TlsProtocolError,

@@ -46,6 +46,7 @@ impl Grants {
             Self { working_directory: std::env::current_dir().unwrap_or_default(), ..Self::default() };
         let writable = sandbox.writable.iter().map(|directory| (directory, true));
         for (given, writable) in writable.chain(sandbox.readable.iter().map(|directory| (directory, false))) {
+            azconn_core::disk::check_not_url(&given.to_string_lossy())?;
             let directory = given.canonicalize().map_err(|error| unusable(given, &error))?;
             let here = grants.working_directory.clone();
             let below_here = directory.strip_prefix(&here).ok().map(|relative| Path::new(".").join(relative));
@@ -71,18 +72,9 @@ impl Grants {
         for Preopen { directory, name, writable } in &self.preopens {
             let permissions = if *writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
             wasi.preopened_dir(directory, name.to_string_lossy(), permissions)
-                .map_err(|error| unusable(directory, &io::Error::other(error)))?;
+                .map_err(|error| unusable(directory, &error.downcast().unwrap_or_else(io::Error::other)))?;
         }
         Ok(())
-    }
-
-    /// The real path of a file that the guest may write, so that the host touches no other.
-    pub fn writable(&self, path: &str) -> Option<PathBuf> {
-        let path = self.working_directory.join(path);
-        let directory = path.parent()?.canonicalize().ok()?;
-        let granted =
-            self.preopens.iter().any(|preopen| preopen.writable && directory.starts_with(&preopen.directory));
-        granted.then_some(directory.join(path.file_name()?))
     }
 
     fn add(&mut self, directory: &Path, name: PathBuf, writable: bool) {
@@ -93,6 +85,10 @@ impl Grants {
 }
 
 fn unusable(path: &Path, error: &io::Error) -> Error {
-    let cause = if error.kind() == io::ErrorKind::NotFound { Cause::NotFound } else { Cause::Disk };
-    Error::new(Kind::Open, cause, format!("{path:?} cannot be opened: {error}; check the path"))
+    let remedy = match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => "; check the path",
+        io::ErrorKind::PermissionDenied => "; check its owner and mode",
+        _ => "",
+    };
+    Error::new(Kind::Open, Cause::Disk, format!("{path:?} cannot be opened: {error}{remedy}"))
 }

@@ -1,74 +1,81 @@
 //! The compiled component, from which each connection gets an instance of its own.
 
-use super::{
-    Grants, Instance, Sandbox, cache,
-    instance::{State, TICK},
+use super::{Grants, Sandbox, embedded, files, instance::Blueprint, state::State, watchdog};
+use crate::{
+    Connection, Settings, aio,
+    connection::{Dropping, in_rust},
+    lock,
+    network::Egress,
+    runtime,
 };
-use crate::{Connection, Settings, network::Egress};
 use azconn_wit::{Cause, Error, Kind, Result};
-use wasmtime::{
-    Engine,
-    component::{Component, HasSelf, InstancePre, Linker},
-};
+use std::sync::Mutex;
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 
-const COMPONENT: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/azconn.wasm"));
-
-/// Make one and keep it: connecting is then cheap.
+/// The loaded component. It is cheap to clone, and each connection gets an instance of its own.
 #[derive(Clone)]
 pub struct Host {
     linked: InstancePre<State>,
 }
 
 impl Host {
-    /// Loads the embedded component, which is compiled on first use and then cached.
+    /// Loads the embedded component, which was compiled with this program.
     pub fn new() -> Result<Self> {
-        Self::load(|engine| cache::load(engine, COMPONENT, env!("AZCONN_COMPONENT_HASH")))
+        // Its code runs where it lies, so there can be only one of it.
+        static EMBEDDED: Mutex<Option<Host>> = Mutex::new(None);
+        match &mut *lock(&EMBEDDED) {
+            Some(host) => Ok(host.clone()),
+            empty => Ok(empty.insert(Self::load(embedded::load())?).clone()),
+        }
     }
 
-    /// Loads another build of the component. It gets no more trust than the embedded one.
+    /// Compiles another build of the component. It gets no more trust than the embedded one.
     pub fn with_component(wasm: &[u8]) -> Result<Self> {
-        Self::load(|engine| Component::new(engine, wasm))
+        Self::load(embedded::compile(wasm))
     }
 
+    /// Checks the settings, and starts an instance. Sends nothing unless `verify` is set.
     pub fn connect(&self, settings: &Settings, sandbox: &Sandbox) -> Result<Connection> {
+        let blueprint = self.blueprint(settings, sandbox)?;
+        runtime::block_on(aio::Connection::open(blueprint, Dropping::Waits)).map(Connection)
+    }
+
+    /// [`connect`](Self::connect), for async code.
+    pub async fn connect_async(&self, settings: &Settings, sandbox: &Sandbox) -> Result<aio::Connection> {
+        aio::Connection::open(self.blueprint(settings, sandbox)?, Dropping::Returns).await
+    }
+
+    fn blueprint(&self, settings: &Settings, sandbox: &Sandbox) -> Result<Blueprint> {
         // The origins are worked out here, so that the guest never chooses its own.
         let resolved = azconn_core::config::Settings::resolve(&settings.config)
-            .map_err(|error| error.during(Kind::Open))?;
+            .map_err(|error| in_rust(error.during(Kind::Open).into()))?;
         tracing::info!("authenticating with {}", resolved.credential.auth().name());
-        let egress = Egress::new(&resolved, settings.proxy.as_deref())?;
-        let mut grants = Grants::new(sandbox)?;
-        if let Some(azconn_core::auth::Proof::TokenFile(path)) =
-            resolved.credential.login().map(|login| &login.proof)
-        {
+        let egress = Egress::new(&resolved, settings.proxy.as_deref()).map_err(in_rust)?;
+        let mut grants = Grants::new(sandbox).map_err(in_rust)?;
+        if let Some(path) = resolved.credential.token_file() {
             grants.add_credential(path)?;
         }
-        let instance = Instance::new(&self.linked, egress, &grants, sandbox)?;
-        Connection::open(instance, grants, &settings.config)
+        let (linked, sandbox, config) = (self.linked.clone(), sandbox.clone(), settings.config.clone());
+        Ok(Blueprint { linked, egress, grants, sandbox, config })
     }
 
-    fn load(compile: impl FnOnce(&Engine) -> wasmtime::Result<Component>) -> Result<Self> {
-        let link = || {
-            let engine = Engine::new(wasmtime::Config::new().epoch_interruption(true))?;
-            let mut linker = Linker::new(&engine);
-            wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-            wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-            preopens::add_to_linker::<_, HasSelf<State>>(linker.allow_shadowing(true), |state| state)?;
-            let linked = linker.instantiate_pre(&compile(&engine)?)?;
-            let clock = engine.weak();
-            std::thread::Builder::new().name("azconn-epoch".to_owned()).spawn(move || {
-                while clock.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                    std::thread::sleep(TICK);
-                }
-            })?;
-            wasmtime::Result::<_>::Ok(Self { linked })
-        };
-        link().map_err(|error| {
-            Error::new(
-                Kind::Open,
-                Cause::DeniedByHost,
-                format!("the component could not be loaded: {error:#}"),
-            )
-        })
+    fn load(component: wasmtime::Result<Component>) -> Result<Self> {
+        let linked = component.and_then(|component| link(&component)).map_err(|error| {
+            let message = format!("the component could not be loaded: {error:#}");
+            Error::new(Kind::Open, Cause::DeniedByHost, message)
+        })?;
+        runtime::shared()?.spawn(watchdog::tick(linked.engine().weak()));
+        Ok(Self { linked })
     }
+}
+
+fn link(component: &Component) -> wasmtime::Result<InstancePre<State>> {
+    let mut linker = Linker::new(component.engine());
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    linker.allow_shadowing(true);
+    preopens::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+    files::add_to_linker(&mut linker)?;
+    linker.instantiate_pre(component)
 }

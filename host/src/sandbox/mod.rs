@@ -1,14 +1,20 @@
 //! Running the component, and bounding what it can reach and use.
 
-mod cache;
+mod doorbell;
+mod embedded;
+mod files;
 mod grants;
 mod host;
 mod instance;
+mod state;
+mod variant;
+mod watchdog;
 
-pub(crate) use grants::Grants;
+pub(crate) use doorbell::Doorbell;
+use grants::Grants;
 pub use host::Host;
-pub(crate) use instance::Instance;
-pub use instance::Interrupter;
+pub(crate) use instance::{Blueprint, Instance};
+pub use watchdog::Interrupter;
 
 use std::{path::PathBuf, time::Duration};
 
@@ -39,6 +45,7 @@ impl Sandbox {
         self
     }
 
+    /// Lets calls read, create, replace and remove the files below `directory`.
     pub fn write_dir(mut self, directory: impl Into<PathBuf>) -> Self {
         self.writable.push(directory.into());
         self

@@ -2,7 +2,10 @@
 
 use crate::{guest::Guest, server::Server};
 use azconn::{Auth, Config, Sandbox};
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs::{self, File, Permissions},
+    os::unix::fs::{PermissionsExt, symlink},
+};
 use tempfile::TempDir;
 
 const CONTENT: &str = "kept";
@@ -44,6 +47,14 @@ impl Tree {
             ..Config::default()
         };
         Guest::new(&settings, &Sandbox::default())
+    }
+
+    fn mode(&self, relative: &str) -> u32 {
+        fs::metadata(self.path(relative)).unwrap().permissions().mode() & 0o7777
+    }
+
+    fn set_mode(&self, relative: &str, mode: u32) {
+        fs::set_permissions(self.path(relative), Permissions::from_mode(mode)).unwrap();
     }
 
     #[track_caller]
@@ -153,4 +164,52 @@ fn the_federated_token_does_not_bring_its_neighbours() {
     fs::write(tree.path("outside/token.other"), CONTENT).unwrap();
 
     tree.guest_with_token().is_refused(&["read", "TOKEN_FILE.other"]);
+}
+
+#[test]
+fn a_lock_file_is_locked_for_as_long_as_it_is_open() {
+    let tree = Tree::new();
+    let [lock, other] = ["rw/.file.azconn-lock", "rw/file"].map(|path| tree.path(path));
+    let (holder, rival) = (tree.guest(), tree.guest());
+    holder.tries(&["hold", &lock]).unwrap();
+    holder.tries(&["hold", &other]).unwrap();
+
+    assert!(rival.is_refused(&["hold", &lock]).contains("temporarily unavailable"));
+    File::open(other).unwrap().try_lock().unwrap();
+    drop(holder);
+    // A child that another test is starting may hold a copy of the descriptor for a moment.
+    crate::account::wait_until(|| rival.tries(&["hold", &lock]).is_ok());
+}
+
+#[test]
+fn a_file_that_is_replaced_keeps_its_mode() {
+    let tree = Tree::new();
+    fs::create_dir(tree.path("rw/deep")).unwrap();
+    let guest = tree.guest();
+    for directory in ["rw", "rw/deep"] {
+        let [file, part] = ["file", ".file.azconn-part"].map(|name| format!("{directory}/{name}"));
+        fs::write(tree.path(&file), CONTENT).unwrap();
+        tree.set_mode(&file, 0o440);
+
+        guest.tries(&["write", &tree.path(&part)]).unwrap();
+        assert_eq!(tree.mode(&part), 0o640);
+        guest.tries(&["rename", &tree.path(&part), &tree.path(&file)]).unwrap();
+        assert_eq!(tree.mode(&file), 0o440);
+        assert_eq!(fs::read_to_string(tree.path(&file)).unwrap(), "changed");
+    }
+}
+
+#[test]
+fn modes_are_neither_read_nor_set_through_a_link() {
+    let tree = Tree::new();
+    tree.set_mode("outside/file", 0o751);
+    for link in ["rw/first", "rw/second"] {
+        symlink("../outside/file", tree.path(link)).unwrap();
+    }
+    let guest = tree.guest();
+
+    guest.tries(&["write", &tree.path("rw/.first.azconn-part")]).unwrap();
+    assert_ne!(tree.mode("rw/.first.azconn-part"), 0o751);
+    guest.tries(&["rename", &tree.path("rw/second"), &tree.path("rw/file")]).unwrap();
+    assert_eq!(tree.mode("outside/file"), 0o751);
 }

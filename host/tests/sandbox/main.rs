@@ -2,9 +2,13 @@
 //!
 //! One binary, because each takes long to link.
 
+mod account;
+mod calls;
+mod consume;
 mod files;
 mod guest;
 mod library;
+mod lifetimes;
 mod limits;
 mod network;
 mod server;

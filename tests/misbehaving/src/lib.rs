@@ -16,9 +16,13 @@ mod bindings {
     export!(Misbehaving);
 }
 
-use azconn_wit::{Config, Error};
-use bindings::exports::azconn::storage::connector::{Connection, Guest, GuestConnection};
+use azconn_wit::{Answer, Call, Config, Error, Event, Summary};
+use bindings::exports::azconn::storage::{
+    concurrent,
+    connector::{Connection, ConnectionBorrow, Guest, GuestConnection},
+};
 use std::{
+    cell::Cell,
     env, fs,
     hint::black_box,
     net::{TcpListener, TcpStream, ToSocketAddrs, UdpSocket},
@@ -34,20 +38,46 @@ type Outcome = Result<u64, Box<dyn std::error::Error>>;
 
 struct Misbehaving {
     token_file: String,
+    /// Makes every turn end at once, with nothing to say.
+    restless: Cell<bool>,
 }
 
 impl Guest for Misbehaving {
     type Connection = Self;
 
     fn connect(config: Config) -> Result<Connection, Error> {
-        Ok(Connection::new(Self { token_file: config.federated_token_file.unwrap_or_default() }))
+        Ok(Connection::new(Self {
+            token_file: config.federated_token_file.unwrap_or_default(),
+            restless: Cell::new(false),
+        }))
     }
 }
 
-impl GuestConnection for Misbehaving {
-    fn count_messages(&self, misdeed: String) -> Result<u64, Error> {
+impl GuestConnection for Misbehaving {}
+
+impl concurrent::Guest for Misbehaving {
+    fn turn(
+        connection: ConnectionBorrow,
+        calls: Vec<(u32, Call)>,
+    ) -> (Vec<(u32, Result<Answer, Error>)>, Vec<Event>) {
+        let this = connection.get::<Self>();
+        if calls.is_empty() && !this.restless.get() {
+            let _ = wasip2::cli::stdin::get_stdin().blocking_read(1);
+        }
+        (calls.into_iter().map(|(number, call)| (number, this.answer(call))).collect(), Vec::new())
+    }
+}
+
+impl Misbehaving {
+    fn answer(&self, call: Call) -> Result<Answer, Error> {
+        let Call::CountMessages(misdeed) = call else { return Ok(Summary::default().into()) };
+        if misdeed == "never-wait" {
+            self.restless.set(true);
+            return Ok(Answer::Count(0));
+        }
         let misdeed = misdeed.replace("TOKEN_FILE", &self.token_file);
-        attempt(&Vec::from_iter(misdeed.split('\t'))).map_err(|error| Error::invalid(error.to_string()))
+        let outcome = attempt(&Vec::from_iter(misdeed.split('\t')));
+        outcome.map(Answer::Count).map_err(|error| Error::invalid(error.to_string()))
     }
 }
 
@@ -68,6 +98,8 @@ fn attempt(words: &[&str]) -> Outcome {
         ["write-preopen", name] => drop(preopen(name)?.write(b"changed", 0)?),
         ["list", path] => return Ok(fs::read_dir(path)?.count() as u64),
         ["write", path] => fs::write(path, "changed")?,
+        // The file stays open until the instance ends.
+        ["hold", path] => std::mem::forget(fs::File::create(path)?),
         ["mkdir", path] => fs::create_dir(path)?,
         ["remove", path] => fs::remove_file(path)?,
         ["rename", from, to] => fs::rename(from, to)?,
