@@ -7,22 +7,34 @@ const FAILURES_SHOWN: usize = 1000;
 
 fn main() -> ExitCode {
     let argument = std::env::args().nth(1).unwrap_or_default();
+    let word = std::env::args().nth(2).unwrap_or_default();
     let numbers: Result<Vec<u64>, _> = argument.split("..").map(str::parse).collect();
     let started = Instant::now();
     let report = match numbers.as_deref() {
         Ok(&[seed]) => run_seed(seed, Options { trace: true, ..Options::default() }),
-        Ok(&[first, end]) if first < end => run_seeds(first..end, Options::default()),
+        Ok(&[first, end]) if first < end => run_seeds(first..end, &word, Options::default()),
         _ => {
-            eprintln!("usage: azconn-simulation FIRST..END to run those seeds, or SEED to trace one");
+            eprintln!(
+                "usage: azconn-simulation FIRST..END [WORD] to run those seeds, if WORD is in their scenario's name, \
+                 or SEED to trace one"
+            );
             return ExitCode::from(2);
         }
     };
-    report.trace.iter().for_each(|line| println!("{line}"));
+    for line in &report.trace {
+        println!("{line}");
+    }
     println!("Seeds by scenario");
-    report.scenarios.iter().for_each(|(name, count)| println!("{count:>12}  {name}"));
+    for (name, count) in &report.scenarios {
+        println!("{count:>12}  {name}");
+    }
     println!("Faults injected");
-    report.faults.iter().for_each(|(fault, count)| println!("{count:>12}  {fault:?}"));
-    report.failures.iter().take(FAILURES_SHOWN).for_each(|(seed, why)| println!("seed {seed} failed: {why}"));
+    for (fault, count) in &report.faults {
+        println!("{count:>12}  {fault:?}");
+    }
+    for (seed, why) in report.failures.iter().take(FAILURES_SHOWN) {
+        println!("seed {seed} failed: {why}");
+    }
     println!(
         "{} seeds, {} faults, {} failures, {:.1} s",
         report.scenarios.values().sum::<u64>(),

@@ -1,8 +1,8 @@
 //! Deleting objects when finished: all that this connection uploaded goes, unless someone has changed it.
 
-use super::{config, etag, store};
+use super::{any_config, etag, store};
 use crate::world::{Fault, Process, World};
-use azconn_wit::{Config, Payload, PutOptions};
+use azconn_wit::{Call, Config, ObjectInfo, Payload, PutOptions, Summary};
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeSet,
@@ -10,7 +10,7 @@ use std::{
 };
 
 pub fn run(world: &Rc<World>) {
-    let config = Config { delete_objects_when_finished: Some(true), ..config(world) };
+    let config = Config { delete_objects_when_finished: Some(true), ..any_config(world) };
     world.service.borrow_mut().settings.refuse_batches = world.chance(0.2);
     let (foreign, runs) = (Rc::new(RefCell::new(BTreeSet::new())), Cell::new(0));
     let program = |process: &Process| {
@@ -24,26 +24,24 @@ pub fn run(world: &Rc<World>) {
             changed.borrow_mut().insert(name);
         };
         world.rival(Fault::RivalWriter, overwrite_one.clone());
-        let connection = process.connect(config.clone());
+        let host = process.connect_anyhow(config.clone());
         let put = |name: &&String| {
             let options = PutOptions { name: Some(name.to_string()), ..PutOptions::default() };
-            let objects = connection.objects().expect("it is open");
-            process
-                .call(objects.start_put(&options, Payload::text("ours")).expect("it is valid").complete())
-                .is_ok()
+            host.call::<ObjectInfo>(Call::PutObject((options, Payload::text("ours")))).is_ok()
         };
         let uploaded: Vec<_> = names.iter().filter(put).collect();
         if world.strikes(Fault::RivalWriter, 0.3) {
             overwrite_one(world);
         }
-        let outcome = process.call(connection.disconnect());
+        let outcome = host.call::<Summary>(Call::Disconnect);
 
         let foreign = foreign.borrow();
         let (gone, left): (Vec<&String>, Vec<_>) =
             uploaded.iter().partition(|name| etag(world, name).is_none());
         // No client can stop a put that it gave up on from arriving after the delete.
-        let came_back =
-            |name: &str| process.count(|call| call.had("PUT", 201) && call.path().ends_with(name)) > 1;
+        let came_back = |name: &str| {
+            process.count(|attempt| attempt.had("PUT", 201) && attempt.path().ends_with(name)) > 1
+        };
         let (changed, missed): (Vec<_>, Vec<_>) =
             left.into_iter().partition(|name| foreign.contains(*name) || came_back(name));
         match &outcome {

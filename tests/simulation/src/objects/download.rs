@@ -1,9 +1,8 @@
 //! Downloads: a copy is one whole version, and only a version that was copied is deleted.
 
-use super::{FILE, NAME, Versions, config, etag, finish_or_cancel, store};
-use crate::world::{Fault, Process, World};
-use azconn_core::object::Objects;
-use azconn_wit::{Cause, GetObjectOptions, ObjectInfo, Result};
+use super::{CONTAINER, FILE, NAME, Versions, any_config, etag, finish_or_cancel, store};
+use crate::world::{Attempt, Fault, Host, Process, World};
+use azconn_wit::{Call, Cause, Config, FetchedObject, GetObjectOptions, ObjectInfo, Result};
 use bytes::Bytes;
 use std::{
     cell::{Cell, RefCell},
@@ -46,21 +45,32 @@ impl Source {
         check!(is_whole, "a copy is not the version that it claims to be: {object:?}");
     }
 
+    /// Downloads to the file, and says whether that finished.
+    fn save(&self, host: &Host, is_shared: bool) -> Result<bool> {
+        let Some(object) = finish_or_cancel(host, Call::StartGet(self.options.clone()))? else {
+            return Ok(false);
+        };
+        let disk = host.process.world.disk.borrow();
+        let file = disk.read_durable(FILE);
+        // Two downloads that may overwrite can replace each other's file.
+        let is_the_others = is_shared
+            && self.options.overwrite == Some(true)
+            && file.is_some_and(|file| self.versions.contains(file));
+        if !is_the_others {
+            self.check_copy(&object, file);
+        }
+        Ok(true)
+    }
+
     /// Runs `get`, which says whether it finished, with rival writers about.
-    fn runs(
-        self: &Rc<Self>,
-        world: &Rc<World>,
-        get: impl Fn(&Process, &Objects) -> Result<bool>,
-        inspect: impl Fn(),
-    ) {
-        let config = config(world);
+    fn runs(self: &Rc<Self>, world: &Rc<World>, get: impl Fn(&Host) -> Result<bool>, inspect: impl Fn()) {
+        let config = any_config(world);
         self.write(world);
         let program = |process: &Process| {
             let source = self.clone();
             world.rival(Fault::RivalWriter, move |world| source.write(world));
             let (before, had_file) = (etag(world, NAME), world.disk.borrow().read(FILE).is_some());
-            let connection = process.connect(config.clone());
-            let outcome = get(process, connection.objects().expect("it is open"));
+            let outcome = get(&process.connect_anyhow(config.clone()));
             world.log(|| format!("{outcome:?}"));
             let deletes = self.options.delete == Some(true);
             check!(deletes || etag(world, NAME).is_some(), "the object was deleted without leave");
@@ -76,7 +86,20 @@ impl Source {
     }
 }
 
+fn is_delete(attempt: &Attempt) -> bool {
+    attempt.had("DELETE", 202) || attempt.had("DELETE", 200)
+}
+
 pub fn to_file(world: &Rc<World>) {
+    save(world, false);
+}
+
+/// A second process downloads the object to the same file.
+pub fn two_writers(world: &Rc<World>) {
+    save(world, true);
+}
+
+fn save(world: &Rc<World>, has_peer: bool) {
     let source = Source::new(world, Some(FILE), 0.4);
     let overwrite = source.options.overwrite == Some(true);
     let was_planted = Rc::new(Cell::new(false));
@@ -93,19 +116,26 @@ pub fn to_file(world: &Rc<World>) {
         plant(world);
     }
     let watched = source.clone();
-    world.watch(move |world, call| {
-        if call.method == "DELETE" && call.reply.get().is_some_and(|reply| reply.status().is_success()) {
-            let is_safe = world.disk.borrow().read_durable(FILE) == Some(&watched.latest.borrow());
+    world.watch(move |world, attempt| {
+        if is_delete(attempt) {
+            let is_safe = world.disk.borrow().holds(FILE, &watched.latest.borrow());
             check!(is_safe, "a deleted object has no durable copy");
         }
     });
-    let get = |process: &Process, objects: &Objects| {
+    let get = |host: &Host| {
         if world.chance(0.3) {
             world.rival(Fault::RivalFileWriter, plant.clone());
         }
-        let object = finish_or_cancel(process, objects.start_get(&source.options)?)?;
-        object.iter().for_each(|object| source.check_copy(object, world.disk.borrow().read_durable(FILE)));
-        Ok(object.is_some())
+        if has_peer && !host.process.is_calm {
+            let source = source.clone();
+            world.start_peer(move |peer| {
+                peer.step(peer.world.up_to(peer.world.pick(&[0.001, 0.1, 3.0])));
+                let config = Config { container: Some(CONTAINER.into()), ..Config::default() };
+                let outcome = source.save(&peer.connect_anyhow(config), true);
+                peer.log(|| format!("{outcome:?}"));
+            });
+        }
+        source.save(host, has_peer && !host.process.is_calm)
     };
     source.runs(world, get, || {
         let disk = world.disk.borrow();
@@ -124,17 +154,16 @@ pub fn bytes(world: &Rc<World>) {
     let source = Source::new(world, None, 0.15);
     let (watched, deleted) = (source.clone(), Rc::new(RefCell::new(Vec::new())));
     let noted = deleted.clone();
-    world.watch(move |world, call| {
-        if call.method == "DELETE" && etag(world, NAME).is_none() {
+    world.watch(move |world, attempt| {
+        if attempt.method == "DELETE" && etag(world, NAME).is_none() {
             noted.borrow_mut().push(watched.latest.borrow().clone());
         }
     });
-    let get = |process: &Process, objects: &Objects| {
-        let fetched = process.call(objects.get(&source.options));
-        let succeeded = |call: &crate::world::Call| call.had("DELETE", 202) || call.had("DELETE", 200);
+    let get = |host: &Host| {
+        let fetched = host.call::<FetchedObject>(Call::GetObject(source.options.clone()));
         let copy = fetched.as_ref().ok().and_then(|fetched| fetched.bytes.as_deref());
         let was_returned = || deleted.borrow().iter().any(|content| Some(&content[..]) == copy);
-        check!(process.count(succeeded) == 0 || was_returned(), "a deleted object was not returned");
+        check!(host.process.count(is_delete) == 0 || was_returned(), "a deleted object was not returned");
         let fetched = fetched?;
         source.check_copy(&fetched.object, fetched.bytes.as_deref());
         fetched.error.map_or(Ok(true), Err)
@@ -150,21 +179,21 @@ pub fn chunks(world: &Rc<World>) {
         let was_copied = || kept.borrow().iter().any(|copy| *copy == *watched.latest.borrow());
         check!(etag(world, NAME).is_some() || was_copied(), "a deleted object was never copied");
     });
-    let get = |process: &Process, objects: &Objects| {
-        let (mut download, mut copy) = (process.call(objects.open_download(&source.options))?, Vec::new());
+    let get = |host: &Host| {
+        let (download, mut copy) = (host.call(Call::OpenDownload(source.options.clone()))?, Vec::new());
         // A careless caller reads on after an error, and finishes too.
         for _ in 0..2 {
-            while let Ok(chunk) = process.call(download.read()) {
+            while let Ok(chunk) = host.call::<Option<Vec<u8>>>(Call::DownloadRead(download)) {
                 let Some(chunk) = chunk else {
-                    source.check_copy(&download.info(), Some(&copy));
+                    source.check_copy(&host.call(Call::DownloadInfo(download))?, Some(&copy));
                     copies.borrow_mut().push(copy);
-                    return process.call(download.finish()).map(|()| true);
+                    return host.call(Call::DownloadFinish(download)).map(|()| true);
                 };
                 copy.extend(chunk);
-                process.step(world.up_to(world.pick(&[0.01, 200.0])));
+                host.idle(world.up_to(world.pick(&[0.01, 200.0])));
             }
         }
-        process.call(download.finish()).map(|()| false)
+        host.call(Call::DownloadFinish(download)).map(|()| false)
     };
     source.runs(world, get, || {});
 }

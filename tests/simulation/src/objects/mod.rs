@@ -1,18 +1,21 @@
 //! The object scenarios, and the contents that they move.
 
-pub mod disconnect;
-pub mod download;
-pub mod upload;
+pub(crate) mod disconnect;
+pub(crate) mod download;
+pub(crate) mod upload;
 
-use crate::world::{Process, World};
-use azconn_core::object::Transfer;
-use azconn_wit::{Config, ObjectInfo, Result, Service};
+use crate::world::{Fault, Host, Trap, World};
+use azconn_fake::Endpoint;
+use azconn_wit::{Call, Config, ObjectInfo, Progress, Result, Service};
 use bytes::Bytes;
 use std::{cell::RefCell, sync::LazyLock};
 
-const CONTAINER: &str = "box";
-const NAME: &str = "in/report.bin";
-const FILE: &str = "/data/report.bin";
+/// Holds every object.
+pub const CONTAINER: &str = "box";
+/// The object of a scenario that has only one.
+pub const NAME: &str = "in/report.bin";
+/// Its local file.
+pub const FILE: &str = "/data/report.bin";
 const BLOCK: usize = 4 << 20;
 const FIRST_RANGE: usize = 256 << 10;
 
@@ -55,34 +58,51 @@ impl Versions {
     }
 }
 
-/// Creates the container, and picks an API for it.
-fn config(world: &World) -> Config {
+fn any_config(world: &World) -> Config {
     let service = world.pick(&[Service::Blob, Service::Adls]);
+    if service == Service::Adls && world.chance(0.6) {
+        refuse_blob_writes(world);
+    }
+    config(world, service)
+}
+
+/// Leaves an ADLS put no way but a temporary file and a rename.
+pub fn refuse_blob_writes(world: &World) {
+    world.spoil(Fault::Firewall, Trap::ALWAYS, |attempt| {
+        attempt.endpoint == Endpoint::Blob && attempt.method == "PUT"
+    });
+}
+
+/// Creates the container, and gives the settings that reach it by this API.
+pub fn config(world: &World, service: Service) -> Config {
     let mut account = world.service.borrow_mut();
     account.containers.entry(CONTAINER.into()).or_default().hierarchical = service == Service::Adls;
     Config { container: Some(CONTAINER.into()), service: Some(service), ..Config::default() }
 }
 
 /// Writes an object as someone else, and gives its ETag.
-fn store(world: &World, name: &str, content: Bytes) -> String {
+pub fn store(world: &World, name: &str, content: Bytes) -> String {
     world.service.borrow_mut().put_blob(world.now(), CONTAINER, name, content).etag.clone()
 }
 
-fn etag(world: &World, name: &str) -> Option<String> {
+/// The ETag of an object, if it exists.
+pub fn etag(world: &World, name: &str) -> Option<String> {
     world.service.borrow().blob(CONTAINER, name).map(|blob| blob.etag.clone())
 }
 
 /// Runs a transfer in steps. Gives `None` if the caller cancels.
-fn finish_or_cancel(process: &Process, mut transfer: Transfer) -> Result<Option<ObjectInfo>> {
-    let world = &process.world;
+fn finish_or_cancel(host: &Host, start: Call) -> Result<Option<ObjectInfo>> {
+    let (world, transfer) = (&host.process.world, host.call(start)?);
     loop {
-        let progress = process.call(transfer.advance(world.up_to(world.pick(&[0.1, 20.0]))))?;
+        let wait = world.up_to(world.pick(&[0.1, 20.0])).as_millis() as u32;
+        let progress: Progress = host.call(Call::TransferAdvance((transfer, wait)))?;
         if progress.object.is_some() {
             return Ok(progress.object);
         }
         if world.is_stormy() && world.chance(0.02) {
-            process.call(transfer.cancel());
+            host.call::<()>(Call::TransferCancel(transfer))?;
             return Ok(None);
         }
+        host.idle(world.up_to(0.01));
     }
 }

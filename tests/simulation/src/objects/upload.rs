@@ -1,14 +1,20 @@
 //! Uploads: at every moment the object is wholly old or wholly new, and the result says which.
 
-use super::{BLOCK, CONTAINER, FILE, NAME, Versions, config, etag, store};
-use crate::world::{Fault, Process, World};
-use azconn_core::object::Objects;
-use azconn_wit::{Cause, ObjectInfo, Payload, PutOptions, Result};
+use super::{BLOCK, CONTAINER, FILE, NAME, Versions, any_config, etag, finish_or_cancel, store};
+use crate::world::{Attempt, Fault, Host, Process, World};
+use azconn_wit::{Call, Cause, ObjectInfo, Payload, PutOptions, Result, Summary};
 use bytes::Bytes;
 use std::{cell::RefCell, collections::BTreeMap, rc::Rc};
 
 /// Gives `None` if the caller cancels.
-type Send = fn(&Process, &Objects, PutOptions, &Bytes) -> Result<Option<ObjectInfo>>;
+type Send = fn(&Host, PutOptions, &Bytes) -> Result<Option<ObjectInfo>>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Bytes,
+    File,
+    Stream,
+}
 
 #[derive(Default)]
 struct History {
@@ -18,47 +24,39 @@ struct History {
 }
 
 pub fn bytes(world: &Rc<World>) {
-    run(world, false, |process, objects, options, content| {
-        in_steps(process, objects, &options, Payload::bytes(content.to_vec()))
+    run(world, Origin::Bytes, |host, options, content| {
+        finish_or_cancel(host, Call::StartPut((options, Payload::bytes(content.to_vec()))))
     });
 }
 
 pub fn file(world: &Rc<World>) {
-    run(world, true, |process, objects, options, _| {
-        in_steps(process, objects, &PutOptions { file: Some(FILE.into()), ..options }, Payload::default())
+    run(world, Origin::File, |host, options, _| {
+        let options = PutOptions { file: Some(FILE.into()), ..options };
+        finish_or_cancel(host, Call::StartPut((options, Payload::default())))
     });
 }
 
 pub fn chunks(world: &Rc<World>) {
-    run(world, false, |process, objects, options, content| {
-        let (world, mut upload) = (&process.world, objects.open_upload(&options)?);
+    run(world, Origin::Stream, |host, options, content| {
+        let (world, upload) = (&host.process.world, host.call(Call::OpenUpload(options))?);
         for chunk in content.chunks(world.pick(&[content.len() / 3 + 1, BLOCK])) {
             // A careless caller goes on after an error, which must not leave a hole.
-            let _ = process.call(upload.write(chunk));
+            let _ = host.call::<()>(Call::UploadWrite((upload, chunk.to_vec())));
             if world.chance(0.2) {
-                let _ = process.call(upload.flush());
-                process.step(world.up_to(200.0));
+                let _ = host.call::<()>(Call::UploadFlush(upload));
+                host.idle(world.up_to(200.0));
             }
         }
-        if !process.is_calm && world.chance(0.1) {
-            process.call(upload.cancel());
-            return Ok(None);
+        if !host.process.is_calm && world.chance(0.1) {
+            return host.call(Call::UploadCancel(upload)).map(|()| None);
         }
-        process.call(upload.finish()).map(Some)
+        host.call(Call::UploadFinish(upload)).map(Some)
     });
 }
 
-fn in_steps(
-    process: &Process,
-    objects: &Objects,
-    options: &PutOptions,
-    payload: Payload,
-) -> Result<Option<ObjectInfo>> {
-    super::finish_or_cancel(process, objects.start_put(options, payload)?)
-}
-
-fn run(world: &Rc<World>, from_file: bool, send: Send) {
-    let (config, overwrite) = (config(world), world.chance(0.6));
+fn run(world: &Rc<World>, origin: Origin, send: Send) {
+    let from_file = origin == Origin::File;
+    let (config, overwrite) = (any_config(world), world.chance(0.6));
     let versions = Rc::new(Versions::new(world, 0.02));
     let current = world.chance(0.3).then(|| store(world, NAME, "old".into()));
     let history = Rc::new(RefCell::new(History { current, ..History::default() }));
@@ -91,10 +89,12 @@ fn run(world: &Rc<World>, from_file: bool, send: Send) {
             });
         }
         let (existed, earlier_litter) = (etag(world, NAME).is_some(), temporaries(world));
-        let connection = process.connect(config.clone());
+        let old_size = world.service.borrow().blob(CONTAINER, NAME).map_or(0, |blob| blob.content.size());
+        let would_empty_it = origin == Origin::Stream && content.is_empty() && old_size > 0;
+        let host = process.connect_anyhow(config.clone());
         let options =
             PutOptions { name: Some(NAME.into()), overwrite: Some(overwrite), ..PutOptions::default() };
-        let outcome = send(process, connection.objects().expect("it is open"), options, &content);
+        let outcome = send(&host, options, &content);
         world.log(|| format!("{outcome:?}"));
         match &outcome {
             Ok(Some(object)) => {
@@ -104,10 +104,10 @@ fn run(world: &Rc<World>, from_file: bool, send: Send) {
                 check!(stored.is_some_and(is_true), "a put succeeded that stored something else: {object:?}");
             }
             Err(error) if matches!(error.cause, Cause::AlreadyExists | Cause::NotFound) => {
-                let is_own = |call: &crate::world::Call| {
+                let is_own = |attempt: &Attempt| {
                     let theirs =
-                        call.reply.get().and_then(|reply| reply.headers().get("etag")?.to_str().ok());
-                    call.had("PUT", 201)
+                        attempt.reply.get().and_then(|reply| reply.headers().get("etag")?.to_str().ok());
+                    attempt.had("PUT", 201)
                         && theirs.map(|etag| etag.trim_matches('"')) == etag(world, NAME).as_deref()
                 };
                 let met_itself = etag(world, NAME).is_some() && process.count(is_own) > 0;
@@ -115,9 +115,9 @@ fn run(world: &Rc<World>, from_file: bool, send: Send) {
             }
             _ => {}
         }
-        let _ = process.call(connection.disconnect());
+        let _ = host.call::<Summary>(Call::Disconnect);
         if process.is_calm {
-            let expected = (existed && !overwrite).then_some(Cause::AlreadyExists);
+            let expected = (existed && !overwrite || would_empty_it).then_some(Cause::AlreadyExists);
             check!(
                 outcome.as_ref().err().map(|error| error.cause) == expected,
                 "a calm put failed: {outcome:?}"

@@ -1,8 +1,8 @@
 //! Putting messages: the summary accounts for every payload, and for every duplicate.
 
-use super::{QUEUE, body, texts};
+use super::{QUEUE, ledger::body, texts};
 use crate::world::{Process, World};
-use azconn_wit::{Config, Payload, SendOptions};
+use azconn_wit::{Call, Config, Payload, SendOptions, SendSummary};
 use std::{cell::Cell, rc::Rc};
 
 pub fn run(world: &Rc<World>) {
@@ -16,9 +16,10 @@ fn put(process: &Process, first_number: usize) {
     let bodies: Vec<_> =
         (0..world.below(world.pick(&[4, 10, 50]))).map(|n| body(world, first_number + n)).collect();
     let options = SendOptions { retry: Some(world.chance(0.7)), ..SendOptions::default() };
-    let queue = process.connect(Config::default()).queue(QUEUE).expect("the name is valid");
-    let sending = queue.put_all(bodies.iter().map(Payload::text).collect(), &options);
-    let summary = process.call(sending).expect("the payloads are valid");
+    let sending =
+        Call::PutMessages((QUEUE.into(), bodies.iter().map(Payload::text).collect(), options.clone()));
+    let summary: SendSummary =
+        process.connect_anyhow(Config::default()).call(sending).expect("the payloads are valid");
 
     let stored = texts(world, QUEUE);
     let mut duplicated = 0;

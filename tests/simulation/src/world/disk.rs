@@ -1,14 +1,37 @@
 //! A disk that keeps only what was synced, and any part of the rest.
 
 use super::{Fault, World};
-use azconn_core::effects::{DiskError, DiskResult};
+use azconn_core::effects::{DiskError, DiskResult, Stat};
 use std::{collections::BTreeMap, time::Duration};
 
 /// The one directory that the core is granted.
-const ROOT: &str = "/data";
+pub(super) const ROOT: &str = "/data";
+
+/// What the host makes of files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Platform {
+    /// Locks each `*.azconn-lock` file as it is opened, as our host does.
+    Locking,
+    /// Has no locks.
+    Plain,
+    /// As Node's shim: no locks, an append is a write at an end looked up earlier,
+    /// and a file's identity changes with each write.
+    Shim,
+}
+
+/// What a power cut leaves of the changes that were not synced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Survival {
+    /// Any part of them.
+    Any,
+    /// None of them.
+    Nothing,
+    /// The names and the sizes, with zeros for the bytes.
+    Zeros,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Node {
+pub(super) enum Node {
     Directory,
     File(usize),
 }
@@ -16,8 +39,16 @@ pub enum Node {
 /// One atomic change to the names of a directory.
 type Renaming = Vec<(String, Option<Node>)>;
 
+/// Files and directories, as they are now and as they would survive.
 pub struct Disk {
+    /// What the host makes of files.
+    pub platform: Platform,
+    /// Whether a file can have two names.
     pub has_links: bool,
+    /// Whether, as on Linux, no later sync saves the bytes of one that failed.
+    pub forgets_failed_syncs: bool,
+    /// What a power cut leaves.
+    pub survival: Survival,
     pub(super) is_full: bool,
     pub(super) files: Vec<Inode>,
     pub(super) names: BTreeMap<String, Node>,
@@ -29,6 +60,8 @@ pub struct Disk {
 pub(super) struct Inode {
     pub bytes: Vec<u8>,
     pub modified: Duration,
+    pub is_locked: bool,
+    pub failed_syncs: u32,
     durable: Vec<u8>,
     unsynced: Vec<Change>,
     /// How many of those changes earlier runs made.
@@ -65,8 +98,8 @@ impl Inode {
         self.inherited = 0;
     }
 
-    /// As on Linux, this run's writes can still be read, but no later sync will save them.
-    pub fn fail_sync(&mut self) {
+    /// This run's writes can still be read, but no later sync will save them.
+    pub fn forget_unsynced(&mut self) {
         for change in &mut self.unsynced[self.inherited..] {
             if let Change::Write(_, bytes) | Change::Append(_, bytes) = change {
                 bytes.fill(0);
@@ -75,17 +108,22 @@ impl Inode {
     }
 
     /// Writes in place survive in any mix. Appends survive in order, and the last may be cut or end in zeros.
-    fn cut_power(&mut self, world: &World) {
+    fn tear(&mut self, world: &World) {
         for mut change in std::mem::take(&mut self.unsynced) {
             let is_torn = world.chance(0.4);
             let is_last = is_torn && !matches!(change, Change::Write(..));
             match &mut change {
                 _ if !is_torn => {}
                 Change::Resize(_) => break,
-                Change::Write(_, bytes) | Change::Append(_, bytes) => {
+                Change::Write(offset, bytes) | Change::Append(offset, bytes) => {
                     world.record(Fault::TornWrite);
                     let kept = world.pick(&[0, world.below(bytes.len() + 1)]);
-                    if world.chance(0.3) { bytes[kept..].fill(0) } else { bytes.truncate(kept) }
+                    // Zeros are space that was allotted and never filled, so they replace no older bytes.
+                    if *offset >= self.durable.len() && world.chance(0.3) {
+                        bytes[kept..].fill(0)
+                    } else {
+                        bytes.truncate(kept)
+                    }
                 }
             }
             change.apply(&mut self.durable);
@@ -93,6 +131,16 @@ impl Inode {
                 break;
             }
         }
+    }
+
+    fn cut_power(&mut self, world: &World, survival: Survival) {
+        match survival {
+            Survival::Any => self.tear(world),
+            Survival::Nothing => {}
+            Survival::Zeros => self.durable.resize(self.bytes.len(), 0),
+        }
+        self.unsynced.clear();
+        self.inherited = 0;
         self.bytes.clone_from(&self.durable);
     }
 }
@@ -115,10 +163,21 @@ fn is_reachable(names: &BTreeMap<String, Node>, path: &str) -> bool {
 }
 
 impl Disk {
-    pub(super) fn new(has_links: bool) -> Self {
+    pub(super) fn new(platform: Platform, has_links: bool) -> Self {
         let names = BTreeMap::from([(ROOT.to_owned(), Node::Directory)]);
         let (files, unsynced_names) = Default::default();
-        Self { has_links, is_full: false, files, durable_names: names.clone(), names, unsynced_names }
+        let (survival, durable_names) = (Survival::Any, names.clone());
+        Self {
+            platform,
+            has_links,
+            forgets_failed_syncs: true,
+            survival,
+            is_full: false,
+            files,
+            durable_names,
+            names,
+            unsynced_names,
+        }
     }
 
     /// What a reader would find now.
@@ -133,11 +192,17 @@ impl Disk {
         is_reachable(&self.durable_names, path).then(|| &self.files[*index].durable[..])
     }
 
+    /// Whether a file has these bytes now, and would after the worst power cut.
+    pub fn holds(&self, path: &str, bytes: &[u8]) -> bool {
+        self.read(path) == Some(bytes) && self.read_durable(path) == Some(bytes)
+    }
+
     /// Writes a file durably and in place, as another program would.
     pub fn plant(&mut self, path: &str, bytes: &[u8], now: Duration) {
         let directories =
             path.match_indices('/').skip(1).map(|(end, _)| (path[..end].to_owned(), Node::Directory));
-        let index = if let Some(Node::File(index)) = self.names.get(path) { *index } else { self.new_file() };
+        let index =
+            if let Some(Node::File(index)) = self.names.get(path) { *index } else { self.new_file(now) };
         for (path, node) in directories.chain([(path.to_owned(), Node::File(index))]) {
             self.sync_directory(parent(&path));
             self.names.insert(path.clone(), node);
@@ -147,18 +212,46 @@ impl Disk {
             Inode { bytes: bytes.into(), durable: bytes.into(), modified: now, ..Inode::default() };
     }
 
+    /// Adds to a file durably, as another program would.
+    pub fn plant_at_end(&mut self, path: &str, bytes: &[u8], now: Duration) {
+        let whole = [self.read(path).unwrap_or_default(), bytes].concat();
+        self.plant(path, &whole, now);
+    }
+
+    /// The names in a directory.
+    pub fn list(&self, directory: &str) -> Vec<String> {
+        let paths = self.names.keys().filter(|path| parent(path) == directory);
+        paths.map(|path| path[directory.len() + 1..].to_owned()).collect()
+    }
+
     /// The core's temporary files.
     pub fn litter(&self) -> Vec<String> {
         self.names.keys().filter(|path| path.contains(".azconn-")).cloned().collect()
     }
 
     pub(super) fn find(&self, path: &str) -> DiskResult<Node> {
-        let missing = if path.starts_with(ROOT) { DiskError::NotFound } else { DiskError::NotGranted };
-        self.names.get(path).copied().ok_or(missing)
+        self.names.get(path).copied().ok_or(DiskError::NotFound)
     }
 
-    pub(super) fn new_file(&mut self) -> usize {
-        self.files.push(Inode::default());
+    pub(super) fn stat(&self, node: Node) -> Stat {
+        let Node::File(index) = node else { return Stat { is_directory: true, ..Stat::default() } };
+        let (file, links) = (&self.files[index], self.names.values().filter(|other| **other == node).count());
+        Stat {
+            size: file.bytes.len() as u64,
+            modified: file.modified,
+            links: links as u64,
+            is_directory: false,
+        }
+    }
+
+    pub(super) fn identity(&self, index: usize) -> u128 {
+        let modified =
+            if self.platform == Platform::Shim { self.files[index].modified.as_nanos() } else { 0 };
+        (index as u128) << 64 | modified
+    }
+
+    pub(super) fn new_file(&mut self, now: Duration) -> usize {
+        self.files.push(Inode { modified: now, ..Inode::default() });
         self.files.len() - 1
     }
 
@@ -187,19 +280,25 @@ impl Disk {
     /// Each directory keeps its unsynced changes up to some point.
     pub(super) fn cut_power(&mut self, world: &World) {
         for mut renamings in std::mem::take(&mut self.unsynced_names).into_values() {
-            let lost = renamings.split_off(world.below(renamings.len() + 1));
+            let lost = renamings.split_off(match self.survival {
+                Survival::Any => world.below(renamings.len() + 1),
+                Survival::Nothing => 0,
+                Survival::Zeros => renamings.len(),
+            });
             lost.iter().for_each(|_| world.record(Fault::LostDirectoryEntry));
             renamings.into_iter().for_each(|renaming| apply(&mut self.durable_names, renaming));
         }
         self.names = self.durable_names.clone();
         self.names.retain(|path, _| is_reachable(&self.durable_names, path));
         self.durable_names = self.names.clone();
-        self.files.iter_mut().for_each(|file| file.cut_power(world));
+        self.files.iter_mut().for_each(|file| file.cut_power(world, self.survival));
     }
 
     /// Someone frees space before the next run.
     pub(super) fn end_run(&mut self) {
         self.is_full = false;
-        self.files.iter_mut().for_each(|file| file.inherited = file.unsynced.len());
+        for file in &mut self.files {
+            (file.inherited, file.is_locked) = (file.unsynced.len(), false);
+        }
     }
 }

@@ -1,12 +1,12 @@
 //! Carrying requests to the service and replies back, or failing to.
 
-use super::{Fault, Process, Sabotage, World, process::Signal};
+use super::{Attempt, Fault, Process, Sabotage, World, process::Signal};
 use azconn_core::effects::{self, Exchange, Headers, Outgoing};
 use azconn_fake::Endpoint;
 use bytes::Bytes;
 use http::{Request, Response};
 use std::{
-    cell::{Cell, OnceCell},
+    cell::Cell,
     rc::Rc,
     task::{Context, Poll, ready},
     time::Duration,
@@ -14,51 +14,19 @@ use std::{
 
 const PIECE: usize = 128 << 10;
 
-/// One attempt at a request, as the checks see it.
-pub struct Call {
-    pub method: &'static str,
-    pub target: String,
-    /// The service's own reply, if the request reached it.
-    pub reply: OnceCell<Response<Bytes>>,
-    /// The core has read the whole of that reply, undamaged.
-    pub was_heard: Cell<bool>,
-    fault: Option<Fault>,
-    /// What reaches the core. `None` is a broken connection.
-    answer: OnceCell<Option<Response<Bytes>>>,
-    answered: Signal,
-}
+/// A request that stalled on its way, and may yet arrive.
+pub(super) type Stalled = (Rc<Attempt>, Request<Bytes>);
 
-impl Call {
-    pub fn had(&self, method: &str, status: u16) -> bool {
-        self.method == method && self.reply.get().is_some_and(|reply| reply.status() == status)
-    }
-
-    pub fn path(&self) -> &str {
-        self.target.split('?').next().unwrap_or_default()
-    }
-}
-
-/// The requests that stalled on their way, and may yet arrive.
-pub struct Stalled {
-    requests: Vec<(Rc<Call>, Endpoint, Request<Bytes>)>,
-    random: fastrand::Rng,
-}
-
-impl Stalled {
-    pub fn new(seed: u64) -> Self {
-        Self { requests: Vec::new(), random: fastrand::Rng::with_seed(!seed) }
-    }
-
-    fn revive(&mut self) -> Option<(Rc<Call>, Endpoint, Request<Bytes>)> {
-        let index = self.random.usize(..self.requests.len() + 4);
-        (index < self.requests.len()).then(|| self.requests.swap_remove(index))
-    }
+/// Holds a connection to its `concurrency`.
+pub(super) struct Gauge {
+    pub cap: Option<u32>,
+    pub in_flight: Cell<u32>,
 }
 
 struct Connection {
-    world: Rc<World>,
-    call: Rc<Call>,
-    endpoint: Endpoint,
+    process: Process,
+    gauge: Rc<Gauge>,
+    attempt: Rc<Attempt>,
     /// Until its body is whole.
     request: Option<Request<Vec<u8>>>,
     body_length: usize,
@@ -67,40 +35,57 @@ struct Connection {
     link: Option<Rc<Signal>>,
 }
 
-pub fn send(process: &Process, outgoing: &Outgoing) -> Box<dyn Exchange> {
-    let world = process.world.clone();
+pub(super) fn send(process: &Process, gauge: &Rc<Gauge>, outgoing: &Outgoing) -> Box<dyn Exchange> {
+    let world = &process.world;
+    process.log(|| format!("send {} {}", outgoing.method, outgoing.path_and_query));
+    gauge.in_flight.update(|count| count + 1);
+    let is_within_cap = gauge.cap.is_none_or(|cap| gauge.in_flight.get() <= cap);
+    check!(is_within_cap, "more requests are in flight than the cap: {:?}", gauge.cap);
+
     let endpoint = Endpoint::of_host(outgoing.authority);
+    let mut attempt = Attempt::new(endpoint, outgoing.method, outgoing.path_and_query.clone());
     // Only objects have checksums, so nothing could tell that another body had changed.
     let is_checked = outgoing.headers.iter().any(|(name, _)| name == "x-ms-content-crc64");
-    let fault = world
-        .request_fault()
+    attempt.fault = world
+        .request_fault(&attempt)
         .filter(|fault| *fault != Fault::CorruptRequest || (is_checked && outgoing.body_length > 0));
-    world.log(|| format!("send {} {}", outgoing.method, outgoing.path_and_query));
-    fault.into_iter().for_each(|fault| world.record(fault));
-    let mut target = outgoing.path_and_query.clone();
-    if world.options.sabotage == Some(Sabotage::ReuseOldReceipt) {
-        reuse_receipt(process, &mut target);
+    if let Some(fault) = attempt.fault {
+        world.record(fault);
     }
-    let request = Request::builder().method(outgoing.method).uri(&target);
+    if world.options.sabotage == Some(Sabotage::ReuseOldReceipt) {
+        reuse_receipt(process, &mut attempt);
+    }
+    let request = Request::builder().method(outgoing.method).uri(&attempt.target);
     let request =
         outgoing.headers.iter().fold(request, |request, (name, value)| request.header(name, &**value));
     let body_length = outgoing.body_length as usize;
     let request = Some(request.body(Vec::with_capacity(body_length)).expect("the core sends valid HTTP"));
-    let (reply, was_heard, answer, answered) = Default::default();
-    let call = Rc::new(Call { method: outgoing.method, target, reply, was_heard, fault, answer, answered });
-    process.state.calls.borrow_mut().push(call.clone());
-    let mut connection = Connection { world, call, endpoint, request, body_length, read: 0, link: None };
+    let attempt = Rc::new(attempt);
+    process.state.attempts.borrow_mut().push(attempt.clone());
+    let (process, gauge) = (process.clone(), gauge.clone());
+    let mut connection = Connection { process, gauge, attempt, request, body_length, read: 0, link: None };
     connection.depart_if_whole();
     Box::new(connection)
 }
 
-fn reuse_receipt(process: &Process, target: &mut String) {
-    let receipt = |target: &str| Some(target.split_once("popreceipt=")?.1.split('&').next()?.to_owned());
-    let calls = process.state.calls.borrow();
-    let mut earlier = calls.iter().filter(|call| target.split('?').next() == Some(call.path()));
-    let first = earlier.next().filter(|_| earlier.next().is_none());
-    if let Some((new, old)) = receipt(target).zip(first.and_then(|call| receipt(&call.target))) {
-        *target = target.replace(&new, &old);
+fn reuse_receipt(process: &Process, attempt: &mut Attempt) {
+    let attempts = process.state.attempts.borrow();
+    let earlier: Vec<_> = attempts.iter().filter(|earlier| earlier.path() == attempt.path()).collect();
+    if let [first] = earlier[..]
+        && let Some((new, old)) = attempt.parameter("popreceipt").zip(first.parameter("popreceipt"))
+    {
+        attempt.target = attempt.target.replace(new, old);
+    }
+}
+
+fn show_first_bodies(process: &Process, attempt: &Attempt, reply: &mut Response<Bytes>) {
+    let attempts = process.state.attempts.borrow();
+    let heard = attempts.iter().filter(|earlier| earlier.was_heard.get());
+    let earlier: Vec<_> = heard.flat_map(|earlier| earlier.received()).collect();
+    for (id, text) in attempt.received() {
+        if let Some((_, first)) = earlier.iter().find(|(earlier_id, _)| *earlier_id == id) {
+            *reply.body_mut() = String::from_utf8_lossy(reply.body()).replace(text, first).into();
+        }
     }
 }
 
@@ -110,24 +95,25 @@ impl Connection {
         else {
             return;
         };
-        if self.call.fault == Some(Fault::CorruptRequest) {
-            request.body_mut()[self.world.below(self.body_length)] ^= 1;
+        let world = &self.process.world;
+        if self.attempt.fault == Some(Fault::CorruptRequest) {
+            request.body_mut()[world.below(self.body_length)] ^= 1;
         }
-        let (call, endpoint, request) = (self.call.clone(), self.endpoint, request.map(Bytes::from));
-        self.world.after(self.world.trip(call.fault == Some(Fault::LateRequest)), move |world| {
-            if call.fault == Some(Fault::StallBeforeEffect) {
-                return world.stalled.borrow_mut().requests.push((call, endpoint, request));
+        let (process, attempt, request) =
+            (self.process.clone(), self.attempt.clone(), request.map(Bytes::from));
+        world.after(world.trip(attempt.fault == Some(Fault::LateRequest)), move |world| {
+            if matches!(attempt.fault, Some(Fault::StallBeforeEffect | Fault::StalledRenewal)) {
+                return world.stalled.borrow_mut().push((attempt, request));
             }
-            let revived = world.is_stormy().then(|| world.stalled.borrow_mut().revive()).flatten();
-            if let Some((call, endpoint, request)) = revived {
-                world.record(Fault::RevivedRequest);
-                world.serve(&call, endpoint, request);
+            world.perhaps_revive_one();
+            let mut answer = world.answer(&attempt, request);
+            if let (Some(Sabotage::IgnoreNewBody), Some(reply)) = (world.options.sabotage, &mut answer) {
+                show_first_bodies(&process, &attempt, reply);
             }
-            let answer = world.answer(&call, endpoint, request);
-            if call.fault != Some(Fault::StallAfterEffect) {
-                world.after(world.trip(call.fault == Some(Fault::LateReply)), move |_| {
-                    call.answer.get_or_init(|| answer);
-                    call.answered.raise();
+            if attempt.fault != Some(Fault::StallAfterEffect) {
+                world.after(world.trip(attempt.fault == Some(Fault::LateReply)), move |_| {
+                    attempt.answer.get_or_init(|| answer);
+                    attempt.answered.raise();
                 });
             }
         });
@@ -139,20 +125,26 @@ impl Connection {
 
     fn occupy_link(&mut self, bytes: usize) {
         let link = self.link.insert(Rc::default()).clone();
-        let time = Duration::from_secs_f64(bytes as f64 / self.world.bytes_per_second);
-        self.world.after(time, move |_| link.raise());
+        let time = Duration::from_secs_f64(bytes as f64 / self.process.world.bytes_per_second);
+        self.process.world.after(time, move |_| link.raise());
     }
 
     fn reply(&self) -> &Response<Bytes> {
-        self.call.answer.get().and_then(Option::as_ref).expect("the core waits for the status first")
+        self.attempt.answer.get().and_then(Option::as_ref).expect("the core waits for the status first")
     }
 
     fn mark_heard(&self) {
-        let is_own = self.call.reply.get().is_some_and(|own| {
+        let is_own = self.attempt.reply.get().is_some_and(|own| {
             let answer = self.reply();
             (own.status(), own.body().as_ptr_range()) == (answer.status(), answer.body().as_ptr_range())
         });
-        self.call.was_heard.set(is_own);
+        self.attempt.was_heard.set(is_own);
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.gauge.in_flight.update(|count| count - 1);
     }
 }
 
@@ -169,8 +161,8 @@ impl Exchange for Connection {
     }
 
     fn poll_status(&mut self, cx: &mut Context) -> Poll<Result<u16, effects::Fault>> {
-        ready!(self.call.answered.poll(cx));
-        Poll::Ready(match (self.call.answer.get().and_then(Option::as_ref), self.call.fault) {
+        ready!(self.attempt.answered.poll(cx));
+        Poll::Ready(match (self.attempt.answer.get().and_then(Option::as_ref), self.attempt.fault) {
             (Some(reply), _) => {
                 if reply.status() == 204 {
                     self.mark_heard();
@@ -200,7 +192,7 @@ impl Exchange for Connection {
         if piece.len() == PIECE {
             self.occupy_link(PIECE);
         }
-        match self.call.fault {
+        match self.attempt.fault {
             _ if !piece.is_empty() => Poll::Ready(Ok(Some(piece))),
             Some(Fault::StallInBody) => Poll::Pending,
             Some(Fault::ResetInBody) => Poll::Ready(Err(effects::Fault::Interrupted("reset".into()))),
@@ -214,25 +206,29 @@ impl Exchange for Connection {
 
 impl World {
     fn trip(&self, is_late: bool) -> Duration {
-        let spread = if is_late { self.pick(&[1.0, 10.0, 150.0]) } else { self.latency };
-        Duration::from_secs_f64(self.latency / 2.0) + self.up_to(spread)
+        let spread = if is_late { self.pick(&[1.0, 10.0, 150.0]) } else { self.latency.get() };
+        Duration::from_secs_f64(self.latency.get() / 2.0) + self.up_to(spread)
     }
 
     /// Applies a request unless its fault prevents that, and gives what goes back.
-    fn answer(&self, call: &Call, endpoint: Endpoint, request: Request<Bytes>) -> Option<Response<Bytes>> {
+    fn answer(&self, attempt: &Attempt, request: Request<Bytes>) -> Option<Response<Bytes>> {
         let failure = |status: u16, code: &str| {
             Response::builder().status(status).header("x-ms-error-code", code).body(Bytes::new()).ok()
         };
-        match call.fault {
+        match attempt.fault {
             Some(Fault::Unreachable | Fault::Outage | Fault::ResetBeforeEffect) => return None,
             Some(Fault::Status500BeforeEffect) => return failure(500, "InternalError"),
             Some(Fault::Status503Busy) => return failure(503, "ServerBusy"),
+            Some(Fault::RefusedRenewal) => return failure(403, "AuthorizationPermissionMismatch"),
+            Some(Fault::Firewall) => return failure(403, "AuthorizationFailure"),
+            Some(Fault::RejectedSignature) => return failure(403, "AuthenticationFailed"),
+            Some(Fault::ExpiredToken) => return failure(401, "InvalidAuthenticationInfo"),
             _ => {}
         }
-        let is_object = endpoint == Endpoint::Blob && call.method == "GET";
-        let mut reply = self.serve(call, endpoint, request);
+        let is_object = attempt.endpoint == Endpoint::Blob && attempt.method == "GET";
+        let mut reply = self.serve(attempt, request);
         let length = reply.body().len();
-        match call.fault {
+        match attempt.fault {
             Some(Fault::ResetAfterEffect) => return None,
             Some(Fault::Status500AfterEffect) => return failure(500, "OperationTimedOut"),
             Some(Fault::Status503AfterEffect) => return failure(503, "GatewayFailed"),
@@ -251,18 +247,55 @@ impl World {
         Some(reply)
     }
 
-    fn serve(&self, call: &Call, endpoint: Endpoint, mut request: Request<Bytes>) -> Response<Bytes> {
+    fn perhaps_revive_one(&self) {
+        let waiting = self.stalled.borrow().len();
+        if waiting > 0 && self.is_stormy() {
+            let index = self.below(waiting + 4);
+            if index < waiting {
+                self.revive(index);
+            }
+        }
+    }
+
+    /// Lets every request that stalled on its way arrive now.
+    pub fn revive_stalled(&self) {
+        while !self.stalled.borrow().is_empty() {
+            self.revive(0);
+        }
+    }
+
+    fn revive(&self, index: usize) {
+        let (attempt, request) = self.stalled.borrow_mut().remove(index);
+        self.record(Fault::RevivedRequest);
+        self.serve(&attempt, request);
+    }
+
+    fn serve(&self, attempt: &Attempt, mut request: Request<Bytes>) -> Response<Bytes> {
+        for watcher in &self.watchers.borrow().before {
+            watcher(self, attempt);
+        }
+        let mut service = self.service.borrow_mut();
+        if let Some(message) =
+            attempt.message_id().and_then(|id| service.queues.get(attempt.parent())?.get(id))
+        {
+            attempt.found.get_or_init(|| message.clone());
+        }
         let drops_pin = self.options.sabotage == Some(Sabotage::DropEtagPin);
-        let pin = drops_pin.then(|| request.headers_mut().remove("if-match")).flatten();
-        let mut reply = self.service.borrow_mut().handle(self.now(), endpoint, &request);
-        pin.into_iter().for_each(|pin| _ = reply.headers_mut().insert("etag", pin));
+        let pin = if drops_pin { request.headers_mut().remove("if-match") } else { None };
+        let mut reply = service.handle(self.now(), attempt.endpoint, &request);
+        drop(service);
+        if let Some(pin) = pin {
+            reply.headers_mut().insert("etag", pin);
+        }
+        attempt.served_at.set(self.now());
+        attempt.reply.get_or_init(|| reply.clone());
         self.log(|| {
-            let text = String::from_utf8_lossy(if endpoint == Endpoint::Queue { reply.body() } else { &[] });
-            let ids: Vec<_> = text.split("<MessageId>").skip(1).map(|rest| &rest[..8]).collect();
-            format!("  served {} {} {} {ids:?}", reply.status().as_u16(), call.method, call.target)
+            let ids: Vec<_> = attempt.received().iter().map(|(id, _)| &id[..8]).collect();
+            format!("  served {} {} {} {ids:?}", reply.status().as_u16(), attempt.method, attempt.target)
         });
-        call.reply.get_or_init(|| reply.clone());
-        self.watcher.borrow().iter().for_each(|watcher| watcher(self, call));
+        for watcher in &self.watchers.borrow().after {
+            watcher(self, attempt);
+        }
         reply
     }
 }

@@ -1,15 +1,9 @@
 //! One run of the core, from its connect to its end or its crash.
 
-use super::{Call, Fault, Weather, World, network};
-use azconn_core::{
-    Connection,
-    effects::{self, Effects, Exchange, Files, Outgoing},
-};
-use azconn_wit::Config;
-use futures_util::future::LocalBoxFuture;
+use super::{Attempt, Fault, Weather, World, peer::Exit};
 use std::{
     cell::{Cell, RefCell},
-    future::poll_fn,
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     pin::pin,
     rc::Rc,
@@ -18,19 +12,19 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     task::{Context, Poll, Wake, Waker},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::Duration,
 };
 
 /// How long a run may go on once its faults have stopped.
 const PATIENCE: Duration = Duration::from_secs(2 * 3600);
 /// Longer than any lease, delay or late request lasts.
 const SETTLING: Duration = Duration::from_secs(6 * 3600);
-/// A run that looks at the clock this often is spinning.
-const MAX_CLOCK_READS: u32 = 1_000_000;
 const POLL_TIME: Duration = Duration::from_micros(5);
 
+/// A program that uses the core.
 #[derive(Clone)]
 pub struct Process {
+    /// What it runs in.
     pub world: Rc<World>,
     /// No fault will strike, and nothing is left in flight or hidden from an earlier run.
     pub is_calm: bool,
@@ -39,92 +33,112 @@ pub struct Process {
 
 #[derive(Default)]
 pub(super) struct State {
-    pub calls: RefCell<Vec<Rc<Call>>>,
+    pub name: &'static str,
+    pub attempts: RefCell<Vec<Rc<Attempt>>>,
+    /// By path: what it has appended since its last sync that succeeded.
+    pub unsynced: RefCell<BTreeMap<String, Vec<u8>>>,
     pub sync_failed: Cell<bool>,
+    pub clock_reads: Cell<u32>,
+    pub skew_seconds: Cell<i64>,
+    pub exit: Exit,
     deadline: Duration,
     steps_to_crash: Cell<Option<usize>>,
-    clock_reads: Cell<u32>,
-    skew_seconds: Cell<i64>,
 }
 
+/// What a crash unwinds with.
 struct Crash;
 
 impl World {
     /// Runs `program` up to three times among faults, and then once in calm. `inspect` follows each run.
-    pub fn runs(self: &Rc<Self>, program: impl Fn(&Process), inspect: impl Fn()) {
+    pub(crate) fn runs(self: &Rc<Self>, program: impl Fn(&Process), inspect: impl Fn()) {
         for _ in 0..self.pick(&[0, 1, 1, 1, 1, 2, 2, 3]) {
             self.weather.replace(Weather::stormy(self));
-            self.run(false, &program);
+            self.rival(Fault::ExpiredToken, |world| world.service.borrow_mut().tokens.clear());
+            self.run_as(Process::new(self, "storm", false), &program);
+            if self.chance(0.2) {
+                self.cut_power();
+            }
             self.weather.take();
             inspect();
             self.pass(self.up_to(60.0));
         }
-        self.pass(SETTLING);
-        self.run(true, &program);
+        self.settle();
+        self.run_as(Process::new(self, "calm", true), &program);
         inspect();
     }
 
-    fn run(self: &Rc<Self>, is_calm: bool, program: &impl Fn(&Process)) {
-        self.log(|| format!("RUN in {}", if is_calm { "calm" } else { "a storm" }));
-        let steps = (!is_calm && self.chance(0.5)).then(|| self.below(self.pick(&[8, 30, 100, 400])));
-        let deadline = self.weather.borrow().calm_at.max(self.now()) + PATIENCE;
-        let state = Rc::new(State { deadline, steps_to_crash: steps.into(), ..State::default() });
-        let process = Process { world: self.clone(), is_calm, state: state.clone() };
-        let skewed = state.clone();
-        self.rival(Fault::ClockSkew, move |world| {
-            skewed.skew_seconds.set(world.pick(&[-86_400, -600, -40, -2, 2, 40, 600, 86_400]));
-        });
-        self.rival(Fault::ExpiredToken, |world| world.service.borrow_mut().tokens.clear());
-        let power_fails = match catch_unwind(AssertUnwindSafe(|| program(&process))) {
-            Ok(()) => !is_calm && self.chance(0.2),
-            // No program can learn of a failed sync that only a dead one was told of.
-            Err(panic) if panic.is::<Crash>() && !state.sync_failed.get() && self.chance(0.5) => {
-                self.record(Fault::Kill);
-                false
-            }
-            Err(panic) if panic.is::<Crash>() => true,
-            Err(panic) => resume_unwind(panic),
-        };
-        if power_fails {
-            self.record(Fault::PowerCut);
-            self.disk.borrow_mut().cut_power(self);
+    /// Runs `program` with no faults but those of the script. Gives `None` if it crashes.
+    pub fn run<T>(self: &Rc<Self>, program: impl FnOnce(&Process) -> T) -> Option<T> {
+        self.run_as(Process::new(self, "script", false), program)
+    }
+
+    /// Waits until every lease has lapsed, and every late request has arrived.
+    pub fn settle(self: &Rc<Self>) {
+        self.pass(SETTLING);
+    }
+
+    /// Cuts the power while nothing is running.
+    pub fn cut_power(&self) {
+        self.record(Fault::PowerCut);
+        self.disk.borrow_mut().cut_power(self);
+    }
+
+    fn run_as<T>(self: &Rc<Self>, process: Process, program: impl FnOnce(&Process) -> T) -> Option<T> {
+        let outcome = process.live(program);
+        self.resume_peer();
+        while self.has_peer() {
+            check!(self.next_event(process.state.deadline + PATIENCE), "the peer hangs");
+        }
+        if self.power_is_off.take() {
+            self.cut_power();
         }
         self.disk.borrow_mut().end_run();
+        outcome
     }
 }
 
 impl Process {
-    /// Connects with any of three credentials, and with limits of its own choosing.
-    pub fn connect(&self, config: Config) -> Connection {
-        let world = &self.world;
-        let text = |text: &str| Some(text.to_owned());
-        let mut config = Config {
-            account: text(azconn_fake::ACCOUNT),
-            endpoint_suffix: text("simulation.invalid"),
-            authority: text("login.invalid"),
-            timeout: world.pick(&[None, Some(10), Some(3)]).filter(|_| !self.is_calm),
-            max_retries: world.pick(&[None, None, Some(0), Some(1), Some(3)]),
-            concurrency: world.pick(&[None, None, None, Some(1), Some(2), Some(8)]),
-            ..config
-        };
-        let settings = &mut world.service.borrow_mut().settings;
-        settings.verify_signatures = world.chance(0.05);
-        settings.token_life = world.pick(&[60, 3600]);
-        match world.below(3) {
-            0 => config.key = text(azconn_fake::KEY),
-            1 => config.sas = text("sv=2023-11-03&ss=bq&srt=sco&sp=rwdlacup&sig=c2ln"),
-            _ => {
-                (config.tenant_id, config.client_id) = (text("tenant"), text("client"));
-                config.client_secret = text(&settings.client_secret);
-            }
-        }
-        world.log(|| format!("{:?}", (config.timeout, config.max_retries, config.concurrency)));
-        let connecting = pin!(Connection::connect(Rc::new(self.clone()), &config));
-        futures_util::FutureExt::now_or_never(connecting).expect("it sends nothing").expect("it is valid")
+    pub(super) fn new(world: &Rc<World>, name: &'static str, is_calm: bool) -> Self {
+        world.log(|| format!("RUN {name}, host turns: {}", world.host_turns.get()));
+        let crashes = world.is_stormy() && world.chance(0.5);
+        let steps_to_crash = crashes.then(|| world.below(world.pick(&[15, 50, 150, 600]))).into();
+        let deadline = world.weather.borrow().calm_at.max(world.now()) + PATIENCE;
+        let state = Rc::new(State { name, deadline, steps_to_crash, ..State::default() });
+        let skewed = state.clone();
+        world.rival(Fault::ClockSkew, move |world| {
+            skewed.skew_seconds.set(world.pick(&[-86_400, -600, -40, -2, 2, 40, 600, 86_400]));
+        });
+        Self { world: world.clone(), is_calm, state }
     }
 
-    /// One call into the component. The future is polled only when it has been woken, so a lost wake-up hangs.
-    pub fn call<T>(&self, future: impl Future<Output = T>) -> T {
+    /// Gives `None` if the program crashes.
+    pub(super) fn live<T>(&self, program: impl FnOnce(&Process) -> T) -> Option<T> {
+        match catch_unwind(AssertUnwindSafe(|| program(self))) {
+            Ok(outcome) => Some(outcome),
+            Err(panic) if panic.is::<Crash>() => None,
+            Err(panic) => resume_unwind(panic),
+        }
+    }
+
+    /// Whether the process has crashed or failed a check, so that its destructors must leave no trace.
+    pub(super) fn is_dead(&self) -> bool {
+        std::thread::panicking()
+    }
+
+    /// Dies of a kill or a power cut.
+    pub(super) fn crash(&self, fault: Fault) -> ! {
+        // No program can learn of a failed sync that only a dead one was told of.
+        if fault == Fault::PowerCut || self.state.sync_failed.get() {
+            self.world.power_is_off.set(true);
+        } else {
+            self.world.record(Fault::Kill);
+        }
+        self.log(|| "crashes".into());
+        resume_unwind(Box::new(Crash))
+    }
+
+    /// Runs a future of the core. It is polled only when it has been woken, so a lost wake-up hangs.
+    pub(super) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         let woken = Arc::new(Flag(AtomicBool::new(false)));
         let (mut future, waker) = (pin!(future), Waker::from(woken.clone()));
         loop {
@@ -133,61 +147,62 @@ impl Process {
                 return value;
             }
             while !woken.0.swap(false, Relaxed) {
-                check!(self.world.next_event(self.state.deadline), "a call hangs after the faults stopped");
+                check!(self.next_event(self.state.deadline), "a call hangs after the faults stopped");
             }
         }
     }
 
-    /// Takes some time, at the end of which the process may crash.
+    /// Stands still for some time, at the end of which the process may crash.
     pub fn step(&self, time: Duration) {
-        self.world.pass(time);
-        check!(self.world.now() < self.state.deadline, "the run does not end after the faults stopped");
+        let (world, end) = (&self.world, self.world.now() + time);
+        if self.state.exit.is_peer() {
+            world.after(time, |_| {});
+            while world.now() < end {
+                self.next_event(end);
+            }
+        } else {
+            while self.next_event(end) {}
+            world.now.set(end);
+        }
+        check!(world.now() < self.state.deadline, "the run does not end after the faults stopped");
         match self.state.steps_to_crash.get() {
-            Some(0) => resume_unwind(Box::new(Crash)),
+            Some(0) => self.crash(world.pick(&[Fault::Kill, Fault::PowerCut])),
             steps => self.state.steps_to_crash.set(steps.map(|steps| steps - 1)),
         }
     }
 
-    /// How many of this run's requests are of some kind.
-    pub fn count(&self, is_wanted: impl Fn(&Call) -> bool) -> u64 {
-        self.state.calls.borrow().iter().filter(|call| is_wanted(call)).count() as u64
+    /// Waits for the next event, if there is one by `end`. The first process runs the events for both.
+    fn next_event(&self, end: Duration) -> bool {
+        let happened = if self.state.exit.is_peer() {
+            self.state.exit.suspend();
+            true
+        } else {
+            self.world.next_event(end)
+        };
+        if self.world.power_is_off.get() {
+            self.crash(Fault::PowerCut);
+        }
+        happened
     }
 
-    pub fn calls(&self) -> Vec<Rc<Call>> {
-        self.state.calls.borrow().clone()
-    }
-}
-
-impl Effects for Process {
-    fn send(&self, request: Outgoing) -> Result<Box<dyn Exchange>, effects::Fault> {
-        Ok(network::send(self, &request))
+    /// Whether this is the second process.
+    pub fn is_peer(&self) -> bool {
+        self.state.exit.is_peer()
     }
 
-    fn now(&self) -> Duration {
-        let reads = self.state.clock_reads.replace(self.state.clock_reads.get() + 1);
-        check!(reads < MAX_CLOCK_READS, "the run spins");
-        self.world.now() - super::START
+    /// Adds a line to the trace, under this process's name.
+    pub fn log(&self, line: impl FnOnce() -> String) {
+        self.world.log(|| format!("{}: {}", self.state.name, line()));
     }
 
-    fn wall_clock(&self) -> SystemTime {
-        let seconds = self.world.now().as_secs().saturating_add_signed(self.state.skew_seconds.get());
-        UNIX_EPOCH + Duration::new(seconds, self.world.now().subsec_nanos())
+    /// How many of this process's requests are of some kind.
+    pub fn count(&self, is_wanted: impl Fn(&Attempt) -> bool) -> u64 {
+        self.state.attempts.borrow().iter().filter(|attempt| is_wanted(attempt)).count() as u64
     }
 
-    fn sleep_until(&self, deadline: Duration) -> LocalBoxFuture<'static, ()> {
-        let signal = Rc::new(Signal::default());
-        let alarm = Rc::downgrade(&signal);
-        let delay = deadline.saturating_sub(self.now());
-        self.world.after(delay, move |_| alarm.upgrade().iter().for_each(|signal| signal.raise()));
-        Box::pin(poll_fn(move |cx| signal.poll(cx)))
-    }
-
-    fn random(&self) -> u64 {
-        self.world.random.borrow_mut().u64(..)
-    }
-
-    fn files(&self) -> &dyn Files {
-        self
+    /// This process's requests, in the order of sending.
+    pub fn attempts(&self) -> Vec<Rc<Attempt>> {
+        self.state.attempts.borrow().clone()
     }
 }
 
@@ -201,7 +216,9 @@ pub(super) struct Signal {
 impl Signal {
     pub fn raise(&self) {
         self.raised.set(true);
-        self.waker.take().into_iter().for_each(Waker::wake);
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
     }
 
     pub fn poll(&self, cx: &Context) -> Poll<()> {
