@@ -153,7 +153,28 @@ impl QueueSummary {
             ("poisoned", self.poisoned),
             ("lost_leases", self.lost_leases),
         ];
-        let expired = self.expired.map(|count| ("expired", count));
-        counts.into_iter().chain(expired).map(|(name, count)| (name.to_owned(), count)).collect()
+        let occasional = [("expired", self.expired), ("skipped", self.skipped)];
+        let occasional = occasional.into_iter().filter_map(|(name, count)| Some((name, count?)));
+        counts.into_iter().chain(occasional).map(|(name, count)| (name.to_owned(), count)).collect()
+    }
+}
+
+impl FolderSummary {
+    /// The first error of a transfer, standing for all of them: it has the counts, and names the files.
+    pub fn failure(&self, first: Error, subjects: Vec<String>) -> Error {
+        let counts = [
+            ("transferred", self.transferred),
+            ("bytes", self.bytes),
+            ("unchanged", self.unchanged),
+            ("skipped", self.skipped),
+            ("failed", self.failed),
+            ("pruned", self.pruned),
+        ];
+        let done = counts.into_iter().map(|(name, count)| (name.to_owned(), count)).collect();
+        let error = Error { done, subjects, ..first };
+        match self.failed {
+            ..=1 => error,
+            failed => error.context(format_args!("{failed} files failed, and this was the first")),
+        }
     }
 }

@@ -5,10 +5,11 @@ use std::ops::Range;
 const HIDDEN: &str = "[hidden]";
 
 /// What goes before a secret in a SAS, a connection string, a form or a header. In lower case.
-const MARKS: [&str; 7] = [
+const MARKS: [&str; 8] = [
     "sig=",
     "sig%3d",
     "accountkey=",
+    "accountkey%3d",
     "sharedaccesskey=",
     "client_secret=",
     "client_assertion=",
@@ -85,6 +86,20 @@ fn find_bare(text: &str, secrets: &mut Vec<Range<usize>>) {
             secrets.push(padding - KEY_LENGTH..padding + 2);
         }
     }
+    // Its padding may have been cut off at the first `=`, or escaped. Paths are seldom so mixed.
+    let mut start = 0;
+    for piece in text.split_inclusive(|c: char| !is_base64(c)) {
+        let run = piece.trim_end_matches(|c: char| !is_base64(c));
+        let is_padded =
+            text[start + run.len()..].get(..6).is_some_and(|end| end.eq_ignore_ascii_case("%3d%3d"));
+        let is_mixed = run.bytes().filter(u8::is_ascii_uppercase).count() >= KEY_LENGTH / 5;
+        if (run.len() >= KEY_LENGTH && is_padded)
+            || (run.len() == KEY_LENGTH && is_mixed && !text[start + run.len()..].starts_with("=="))
+        {
+            secrets.push(start + run.len() - KEY_LENGTH..start + run.len());
+        }
+        start += piece.len();
+    }
     let mut offset = 0;
     for word in text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.~".contains(c)) {
         let is_token = word.starts_with("eyJ") && word.contains(".eyJ");
@@ -109,6 +124,9 @@ mod tests {
             ("\"AccountName=a;accountKEY=xyz;X=1\"", "\"AccountName=a;accountKEY=[hidden];X=1\""),
             (&format!("é {key}: no"), "é [hidden]: no"),
             (&format!("AccountKey={key}"), "AccountKey=[hidden]"),
+            (&format!("'--{}'", &key[..86]), "'--[hidden]'"),
+            (&format!("GET /box/{}%3D%3D", &key[..86]), "GET /box/[hidden]%3D%3D"),
+            ("a%3BAccountKey%3Dxyz%3D", "a%3BAccountKey%3D[hidden]"),
             ("é eyJhbGci.eyJzdWIi.c2ln!", "é [hidden]!"),
             ("abc8Q~0123456789012345678901234567890123", "[hidden]"),
             ("proxy http://me:p@ss/w@host:1 failed", "proxy http://me:[hidden]@host:1 failed"),

@@ -12,6 +12,7 @@ from ..work.queues import (
     OTHER_QUEUE,
     QUEUE,
     Messages,
+    archiving,
     csv_rows,
     end_to_end,
     files_in,
@@ -19,6 +20,7 @@ from ..work.queues import (
     moving,
     receiving,
     sending,
+    write_archive,
 )
 from .registry import row
 
@@ -218,3 +220,28 @@ def move(bench: Bench) -> Race:
     """Move 20,000 × 1 KiB to another queue."""
     work = moving(bench, Messages(bench.scaled(20_000)))
     return _alone(Entry(work, bench.azconn("queue", "move", QUEUE, OTHER_QUEUE)))
+
+
+# Archives, beside azconn's own work on plain files.
+
+
+@row
+def drain_blobs(bench: Bench) -> Race:
+    """Drain 100,000 × 1 KiB to blobs."""
+    messages, to_file = Messages(bench.scaled(100_000)), "to a file"
+    command = ("queue", "drain", QUEUE, "--to-blobs", "bench/archive")
+    entries = {
+        AZCONN: Entry(archiving(bench, messages), bench.azconn(*command)),
+        to_file: _drain(bench, messages),
+    }
+    return Race(entries, (faster(0.8, to_file), bounded_memory))
+
+
+@row
+def restore(bench: Bench) -> Race:
+    """Restore 50,000 × 1 KiB from JSON lines."""
+    messages, archive, from_lines = Messages(bench.scaled(50_000)), bench.memory / "archive", "put --lines"
+    write_archive(messages, archive)
+    lines = _send(bench, messages)
+    entries = {AZCONN: Entry(lines.work, bench.azconn("queue", "restore", QUEUE, archive)), from_lines: lines}
+    return Race(entries, (faster(0.8, from_lines), bounded_memory))

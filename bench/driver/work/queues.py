@@ -133,6 +133,28 @@ def sending(bench: Bench, messages: Messages, source: Path) -> Work:
     return Work(messages.count, "messages", lambda: None, check)
 
 
+def archiving(bench: Bench, messages: Messages) -> Work:
+    """The server keeps no large blob, so this checks that they took enough bytes, all with a checksum."""
+
+    def check(output: Output) -> None:
+        _expect_queue(bench, QUEUE, left=0)
+        expect(
+            "enough bytes stored", output.server["checksummed_bytes"] > messages.count * messages.size, True
+        )
+
+    return Work(messages.count, "messages", lambda: messages.fill(bench), check)
+
+
+def write_archive(messages: Messages, archive: Path) -> None:
+    """As a drain would have."""
+    time = "2027-01-01T00:00:00Z"
+    rest = dict.fromkeys(("insertion_time", "expiration_time", "next_visible_time"), time)
+    rest |= {"pop_receipt": "AgAAAAMAAAAAAAAAx0Kz9Xz73AE=", "encoding": "plain"}
+    with archive.open("w") as lines:
+        for number, body in enumerate(messages.bodies()):
+            lines.write(json.dumps({"id": f"{number:036}", "text": body, "dequeue_count": 1} | rest) + "\n")
+
+
 def moving(bench: Bench, messages: Messages) -> Work:
     def check(_: Output) -> None:
         _expect_queue(bench, QUEUE, left=0)

@@ -22,7 +22,9 @@ impl wit::Guest for Connector {
     type Connection = Connection;
     type Reader = Resource;
     type Drain = Resource;
+    type Restore = Resource;
     type Transfer = Resource;
+    type FolderTransfer = Resource;
     type Upload = Resource;
     type Download = Resource;
 
@@ -128,6 +130,14 @@ impl wit::GuestConnection for Connection {
         self.open(Call::OpenQueue((queue, options))).map(wit::Reader::new)
     }
 
+    fn restore_queue(&self, queue: String, options: RestoreOptions) -> Result<RestoreSummary> {
+        self.run(Call::RestoreQueue((queue, options)))
+    }
+
+    fn start_restore(&self, queue: String, options: RestoreOptions) -> Result<wit::Restore> {
+        self.open(Call::StartRestore((queue, options))).map(wit::Restore::new)
+    }
+
     fn create_queue(&self, queue: String) -> Result<()> {
         self.run(Call::CreateQueue(queue))
     }
@@ -142,6 +152,10 @@ impl wit::GuestConnection for Connection {
 
     fn count_messages(&self, queue: String) -> Result<u64> {
         self.run(Call::CountMessages(queue))
+    }
+
+    fn stat_queue(&self, queue: String) -> Result<QueueStat> {
+        self.run(Call::StatQueue(queue))
     }
 
     fn list_queues(&self, search: Option<String>, marker: Option<String>) -> Result<NamePage> {
@@ -182,6 +196,22 @@ impl wit::GuestConnection for Connection {
 
     fn list_objects(&self, options: ListOptions) -> Result<ObjectPage> {
         self.run(Call::ListObjects(options))
+    }
+
+    fn put_folder(&self, options: FolderOptions) -> Result<FolderSummary> {
+        self.run(Call::PutFolder(options))
+    }
+
+    fn get_folder(&self, options: FolderOptions) -> Result<FolderSummary> {
+        self.run(Call::GetFolder(options))
+    }
+
+    fn start_put_folder(&self, options: FolderOptions) -> Result<wit::FolderTransfer> {
+        self.open(Call::StartPutFolder(options)).map(wit::FolderTransfer::new)
+    }
+
+    fn start_get_folder(&self, options: FolderOptions) -> Result<wit::FolderTransfer> {
+        self.open(Call::StartGetFolder(options)).map(wit::FolderTransfer::new)
     }
 
     fn create_container(&self, container: String) -> Result<()> {
@@ -253,6 +283,16 @@ impl wit::GuestDrain for Resource {
     }
 }
 
+impl wit::GuestRestore for Resource {
+    fn advance(&self, wait_ms: u32) -> Result<RestoreSummary> {
+        self.run(Call::RestoreAdvance((self.handle, wait_ms)))
+    }
+
+    fn stop(&self) {
+        self.run_infallible(Call::RestoreStop(self.handle))
+    }
+}
+
 impl wit::GuestTransfer for Resource {
     fn advance(&self, wait_ms: u32) -> Result<Progress> {
         self.run(Call::TransferAdvance((self.handle, wait_ms)))
@@ -260,6 +300,16 @@ impl wit::GuestTransfer for Resource {
 
     fn cancel(&self) {
         self.run_infallible(Call::TransferCancel(self.handle))
+    }
+}
+
+impl wit::GuestFolderTransfer for Resource {
+    fn advance(&self, wait_ms: u32) -> Result<FolderProgress> {
+        self.run(Call::FolderTransferAdvance((self.handle, wait_ms)))
+    }
+
+    fn cancel(&self) {
+        self.run_infallible(Call::FolderTransferCancel(self.handle))
     }
 }
 

@@ -92,8 +92,37 @@ pub trait Directory {
     fn create_directory(&self, path: &str) -> DiskResult<()>;
     /// Makes the names in a directory durable.
     fn sync_directory(&self, path: &str) -> DiskResult<()>;
-    /// The names in a directory, in no fixed order.
-    fn list(&self, path: &str) -> DiskResult<Vec<String>>;
+    /// Fails unless it is empty.
+    fn remove_directory(&self, path: &str) -> DiskResult<()>;
+    /// What a directory holds, in no fixed order.
+    fn entries(&self, path: &str) -> DiskResult<Entries>;
+    /// A directory below this one, as [`Effects::locate`] would give it if the host had granted it alone.
+    fn enter(&self, path: &str) -> DiskResult<(Rc<dyn Directory>, String)>;
+}
+
+/// A directory's entries. Stop at the first error.
+pub type Entries = Box<dyn Iterator<Item = DiskResult<Entry>>>;
+
+/// One name in a directory.
+pub enum Entry {
+    /// A symbolic link is not followed to find its kind.
+    Named(String, FileKind),
+    /// WASI cannot give such a name.
+    NotUnicode,
+}
+
+/// What a name stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FileKind {
+    /// An ordinary file.
+    #[default]
+    Regular,
+    /// A directory.
+    Directory,
+    /// A symbolic link.
+    Link,
+    /// A pipe, a socket or a device.
+    Special,
 }
 
 /// How a file is opened.
@@ -118,6 +147,8 @@ pub trait File {
     fn append(&self, bytes: &[u8]) -> DiskResult<()>;
     /// Sets the size.
     fn truncate(&self, size: u64) -> DiskResult<()>;
+    /// Sets the time of its last change, since 1970.
+    fn set_modified(&self, modified: Duration) -> DiskResult<()>;
     /// Makes the content durable.
     fn sync(&self) -> DiskResult<()>;
     /// The file as it is now.
@@ -135,8 +166,15 @@ pub struct Stat {
     pub modified: Duration,
     /// How many names it has.
     pub links: u64,
+    /// What it is.
+    pub kind: FileKind,
+}
+
+impl Stat {
     /// Whether it is a directory.
-    pub is_directory: bool,
+    pub fn is_directory(&self) -> bool {
+        self.kind == FileKind::Directory
+    }
 }
 
 /// Why a call on a directory or a file failed.

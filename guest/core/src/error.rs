@@ -64,7 +64,8 @@ macro_rules! codes {
 }
 
 codes! {
-    BlobAlreadyExists BlobNotFound ConditionNotMet ContainerAlreadyExists Crc64Mismatch InternalError
+    AuthenticationFailed FilesystemNotFound
+    BlobAlreadyExists BlobNotFound ConditionNotMet ContainerAlreadyExists ContainerNotFound Crc64Mismatch InternalError
     InvalidBlobOrBlock Md5Mismatch OperationTimedOut PathNotFound QueueAlreadyExists QueueNotFound ServerBusy
     BlobApiNotYetSupportedForHierarchicalNamespaceAccounts BlobArchived BlockCountExceedsLimit AuthorizationFailure
 }

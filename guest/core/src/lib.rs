@@ -28,6 +28,7 @@ pub mod config;
 pub mod client;
 
 pub mod object;
+
 pub mod queue;
 
 mod session;

@@ -18,6 +18,11 @@ impl Timestamp {
         httpdate::parse_http_date(date).ok().map(Self::from)
     }
 
+    /// Reads a time in UTC, as our records have it.
+    pub fn from_rfc3339(text: &str) -> Option<Self> {
+        humantime::parse_rfc3339_weak(text).ok().map(Self::from)
+    }
+
     /// Writes an HTTP date.
     pub fn to_http_date(self) -> String {
         httpdate::fmt_http_date(self.into())

@@ -46,6 +46,9 @@ pub struct Restore(pub(super) Resource);
 /// The async form of [`crate::Transfer`].
 pub struct Transfer(pub(super) Resource);
 
+/// The async form of [`crate::FolderTransfer`].
+pub struct FolderTransfer(pub(super) Resource);
+
 /// The async form of [`crate::Upload`].
 pub struct Upload(pub(super) Resource);
 
@@ -56,7 +59,11 @@ impl Connection {
     pub(crate) async fn open(blueprint: Blueprint, dropping: Dropping) -> Result<Self> {
         // Made first, so that the guest is disconnected even if this future is dropped.
         let owner = Owner { link: Arc::default(), dropping };
-        driver::start(blueprint, owner.link.clone()).await?;
+        if let Err(error) = driver::start(blueprint, owner.link.clone()).await {
+            // No driver would answer the disconnect.
+            owner.link.stop(error.clone());
+            return Err(error);
+        }
         Ok(Self(Arc::new(owner)))
     }
 

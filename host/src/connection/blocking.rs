@@ -27,6 +27,9 @@ pub struct Restore(pub(super) aio::Restore);
 /// A put or a get in steps. Dropping it cancels it.
 pub struct Transfer(pub(super) aio::Transfer);
 
+/// A folder's put or get in steps. Dropping it cancels it.
+pub struct FolderTransfer(pub(super) aio::FolderTransfer);
+
 /// An object written in chunks. Nothing shows under its name until [`finish`](Self::finish).
 pub struct Upload(pub(super) aio::Upload);
 
@@ -58,8 +61,8 @@ impl Connection {
     /// Gives `callback` each event as it happens, starting with those that [`events`](Self::events) would
     /// give now. It replaces any earlier callback.
     ///
-    /// It runs on the connection's own thread, before the call that caused the event returns. So it should
-    /// be quick, and cannot make a blocking call on this connection or replace itself.
+    /// The connection stands still while it runs, and the call that caused the event has not yet returned.
+    /// So it should be quick, and cannot make a blocking call on this connection or replace itself.
     pub fn on_event(&self, callback: impl Fn(&Event) + Send + 'static) {
         self.0.on_event(callback);
     }

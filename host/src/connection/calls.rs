@@ -120,6 +120,12 @@ calls! { Connection, _ =>
     /// One page of a container's objects.
     fn list_objects(options: &ListOptions) -> ObjectPage = Call::ListObjects(options.clone());
 
+    /// Puts each file below a directory. One failure does not stop the rest: the error names the files.
+    fn put_folder(options: &FolderOptions) -> FolderSummary = Call::PutFolder(options.clone());
+
+    /// Gets each object below a prefix. No object's name can lead out of the directory.
+    fn get_folder(options: &FolderOptions) -> FolderSummary = Call::GetFolder(options.clone());
+
     /// Creates a container. Succeeds if it exists already.
     fn create_container(container: &str) -> () = Call::CreateContainer(container.into());
 
@@ -164,6 +170,12 @@ openers! {
     /// [`get_object`](Self::get_object) to a file, in steps.
     fn start_get(options: &GetObjectOptions) -> Transfer = Call::StartGet(options.clone());
 
+    /// [`put_folder`](Self::put_folder) in steps.
+    fn start_put_folder(options: &FolderOptions) -> FolderTransfer = Call::StartPutFolder(options.clone());
+
+    /// [`get_folder`](Self::get_folder) in steps.
+    fn start_get_folder(options: &FolderOptions) -> FolderTransfer = Call::StartGetFolder(options.clone());
+
     /// Begins an object whose size is not yet known.
     fn open_upload(options: &PutOptions) -> Upload = Call::OpenUpload(options.clone());
 
@@ -189,6 +201,14 @@ calls! { Reader, reader =>
 
     /// Releases whatever is still held, and gives the last batch.
     fn close() -> Batch = Call::ReaderClose(reader.handle);
+}
+
+calls! { FolderTransfer, transfer =>
+    /// Works for about `wait_ms`. Call it until the progress is done.
+    fn advance(wait_ms: u32) -> FolderProgress = Call::FolderTransferAdvance((transfer.handle, wait_ms));
+
+    /// Gives up. The files that have arrived stay, and a sync does the rest.
+    fn cancel() -> () = Call::FolderTransferCancel(transfer.handle);
 }
 
 calls! { Upload, upload =>

@@ -1,6 +1,8 @@
-//! The thread that owns a connection's guest.
+//! Running a connection's guest.
 //!
-//! It is always inside the guest's `turn`, so leases are renewed and transfers move between calls.
+//! While any call or resource is open, one thread is inside the guest's `turn`, so leases are renewed and
+//! transfers move between calls. That is the connection's own thread, except that a blocking call which
+//! finds the driver at rest runs it by itself until it has its answer.
 
 use super::{
     link::{Link, Reply},
@@ -10,10 +12,10 @@ use crate::{
     runtime,
     sandbox::{Blueprint, Instance},
 };
-use azconn_wit::{Answer, Call, Cause, Error, Kind, Result};
-use futures_channel::oneshot::{self, Sender};
+use azconn_wit::{Answer, Call, Cause, Error, Handle, Kind, Result};
+use futures_channel::oneshot;
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread,
@@ -23,29 +25,12 @@ use std::{
 /// How long calls that were under way at a `disconnect` have to give their own answers.
 const LAST_ANSWERS: Duration = Duration::from_secs(1);
 
-/// Starts the thread, and waits until its guest has connected.
-pub async fn start(blueprint: Blueprint, link: Arc<Link>) -> Result<()> {
-    let runtime = runtime::shared()?;
-    let (connected, outcome) = oneshot::channel();
-    let work = move || {
-        link.thread.get_or_init(|| thread::current().id());
-        let mut driver = Driver { link: &link, waiting: HashMap::new(), last_number: 0, disconnect: None };
-        let run = AssertUnwindSafe(|| runtime.block_on(driver.run(blueprint, connected)));
-        if let Err(error) = catch_unwind(run).unwrap_or_else(|_| Err(panicked())) {
-            link.stop(error);
-        }
-        driver.finish();
-    };
-    let thread = thread::Builder::new().name("azconn-guest".to_owned());
-    thread.spawn(work).map_err(|error| runtime::no_thread(&error))?;
-    outcome.await.unwrap_or_else(|_| Err(panicked()))
-}
-
-struct Driver<'a> {
-    link: &'a Link,
+pub struct Driver {
+    instance: Instance,
     /// The calls that the guest has started, by number.
     waiting: HashMap<u32, Reply>,
     last_number: u32,
+    resources: HashSet<Handle>,
     disconnect: Option<Disconnect>,
 }
 
@@ -56,38 +41,86 @@ struct Disconnect {
     answer: Option<Result<Answer>>,
 }
 
-impl Driver<'_> {
-    async fn run(&mut self, blueprint: Blueprint, connected: Sender<Result<()>>) -> Result<()> {
-        let (doorbell, interrupter) = (self.link.doorbell.clone(), self.link.interrupter.clone());
-        let instance = Instance::connect(blueprint, doorbell, interrupter).await.map_err(in_rust);
-        // A caller that has given up sends a disconnect.
-        let _ = connected.send(instance.as_ref().map(|_| ()).map_err(Error::clone));
-        let mut instance = instance?;
-        while !self.has_disconnected() {
-            self.turn(&mut instance).await?;
+/// Starts the connection's thread, and waits until its guest has connected.
+pub async fn start(blueprint: Blueprint, link: Arc<Link>) -> Result<()> {
+    let (connected, outcome) = oneshot::channel();
+    let work = move || {
+        let has_work = |driver: &Driver| driver.has_work(&link);
+        // If the caller has given up meanwhile, it has sent a disconnect.
+        let _ = connected.send(connect(blueprint, &link));
+        while let Some(driver) = link.seat.take_when(has_work) {
+            driver.run_while(&link, has_work);
         }
-        let last_answers = async {
-            while !self.waiting.is_empty() {
-                self.turn(&mut instance).await?;
+    };
+    let thread = thread::Builder::new().name("azconn-guest".to_owned());
+    thread.spawn(work).map_err(|error| runtime::no_thread(&error))?;
+    outcome.await.unwrap_or_else(|_| Err(panicked()))
+}
+
+fn connect(blueprint: Blueprint, link: &Link) -> Result<()> {
+    let connecting = Instance::connect(blueprint, link.doorbell.clone(), link.interrupter.clone());
+    let instance = run(connecting).map_err(in_rust).inspect_err(|_| link.seat.end())?;
+    let (waiting, resources) = (HashMap::new(), HashSet::new());
+    let driver = Driver { instance, waiting, last_number: 0, resources, disconnect: None };
+    link.seat.put_back(Box::new(driver), |driver| driver.has_work(link));
+    Ok(())
+}
+
+/// Runs the guest on this thread, which must be in no async task. A panic ends only this connection.
+fn run<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = runtime::shared()?;
+    catch_unwind(AssertUnwindSafe(|| runtime.block_on(work))).unwrap_or_else(|_| Err(panicked()))
+}
+
+impl Driver {
+    /// Takes turns while they are `wanted`. Then it returns to its seat, unless the connection has ended.
+    pub fn run_while(mut self: Box<Self>, link: &Link, mut wanted: impl FnMut(&Self) -> bool) {
+        let outcome = run(async {
+            while !self.has_disconnected() && wanted(&self) {
+                self.turn(link).await?;
+            }
+            if self.has_disconnected() {
+                tokio::time::timeout(LAST_ANSWERS, self.answer_the_rest(link)).await.unwrap_or(Ok(()))?;
             }
             Ok(())
-        };
-        tokio::time::timeout(LAST_ANSWERS, last_answers).await.unwrap_or(Ok(()))
+        });
+        match outcome {
+            Ok(()) if !self.has_disconnected() => link.seat.put_back(self, |driver| driver.has_work(link)),
+            Ok(()) => self.end(link),
+            Err(error) => {
+                link.stop(error);
+                self.end(link);
+            }
+        }
+    }
+
+    fn has_work(&self, link: &Link) -> bool {
+        !self.waiting.is_empty()
+            || !self.resources.is_empty()
+            || self.disconnect.is_some()
+            || link.has_calls()
+    }
+
+    async fn answer_the_rest(&mut self, link: &Link) -> Result<()> {
+        while !self.waiting.is_empty() {
+            self.turn(link).await?;
+        }
+        Ok(())
     }
 
     fn has_disconnected(&self) -> bool {
         self.disconnect.as_ref().is_some_and(|disconnect| disconnect.answer.is_some())
     }
 
-    async fn turn(&mut self, instance: &mut Instance) -> Result<()> {
-        let calls = self.link.take_calls().into_iter().map(|(call, reply)| self.admit(call, reply)).collect();
-        let (answers, events) = instance.turn(calls).await?;
+    async fn turn(&mut self, link: &Link) -> Result<()> {
+        let calls = link.take_calls().into_iter().map(|(call, reply)| self.admit(call, reply)).collect();
+        let (answers, events) = self.instance.turn(calls).await?;
         // Events first, so that a caller has heard what happened during a call when it returns.
         for event in events {
-            self.link.events.publish(event_in_rust(event));
+            link.events.publish(event_in_rust(event));
         }
         for (number, answer) in answers {
-            self.deliver(number, answer_in_rust(answer));
+            self.deliver(link, number, answer_in_rust(answer));
         }
         Ok(())
     }
@@ -99,6 +132,9 @@ impl Driver<'_> {
             number = number.wrapping_add(1);
         }
         self.last_number = number;
+        if let Call::Drop(handle) = &call {
+            self.resources.remove(handle);
+        }
         if let Call::Disconnect = call {
             self.disconnect = Some(Disconnect { number, reply, answer: None });
         } else {
@@ -107,10 +143,13 @@ impl Driver<'_> {
         (number, call)
     }
 
-    fn deliver(&mut self, number: u32, answer: Result<Answer>) {
+    fn deliver(&mut self, link: &Link, number: u32, answer: Result<Answer>) {
+        if let Ok(Answer::Handle(handle)) = &answer {
+            self.resources.insert(*handle);
+        }
         if let Some(reply) = self.waiting.remove(&number) {
             if let Err(unwanted) = reply.send(answer) {
-                self.link.discard(unwanted);
+                link.discard(unwanted);
             }
         } else if let Some(disconnect) = &mut self.disconnect
             && disconnect.number == number
@@ -120,8 +159,10 @@ impl Driver<'_> {
     }
 
     /// Callers that are still waiting learn from the link why they get no answer.
-    fn finish(self) {
-        self.link.events.close();
+    fn end(self, link: &Link) {
+        drop(self.instance);
+        link.events.close();
+        link.seat.end();
         if let Some(Disconnect { reply, answer: Some(answer), .. }) = self.disconnect {
             let _ = reply.send(answer);
         }
@@ -129,5 +170,9 @@ impl Driver<'_> {
 }
 
 fn panicked() -> Error {
-    Error::new(Kind::Open, Cause::DeniedByHost, "the connection's thread panicked; connect again")
+    Error::new(
+        Kind::Open,
+        Cause::DeniedByHost,
+        "the library panicked while it ran the component; connect again",
+    )
 }

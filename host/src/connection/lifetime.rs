@@ -22,7 +22,7 @@ impl Owner {
     fn clean_up(&self, work: impl Future<Output = ()> + Send + 'static) {
         match self.dropping {
             // The connection's thread does the work, so waiting is safe on any other, even in an async task.
-            Dropping::Waits if !self.link.is_own_thread() => runtime::block_on(work),
+            Dropping::Waits if !self.link.seat.is_taken_here() => runtime::block_on(work),
             Dropping::Waits | Dropping::Returns => {
                 // It has been running since before the connection was made.
                 if let Ok(runtime) = runtime::shared() {

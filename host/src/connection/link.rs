@@ -1,17 +1,14 @@
-//! What callers share with a connection's thread.
+//! What callers share with a connection's driver.
 
-use super::events::Events;
+use super::{events::Events, seat::Seat};
 use crate::{
     lock, runtime,
     sandbox::{Doorbell, Interrupter},
 };
 use azconn_wit::{Answer, Call, Error, Result};
 use futures_channel::oneshot::{self, Receiver, Sender};
-use std::{
-    mem,
-    sync::{Mutex, OnceLock},
-    thread::{self, ThreadId},
-};
+use futures_util::{FutureExt, future::maybe_done};
+use std::{mem, pin::pin, sync::Mutex};
 
 /// Where a call's answer goes.
 pub type Reply = Sender<Result<Answer>>;
@@ -22,7 +19,7 @@ pub struct Link {
     pub doorbell: Doorbell,
     pub interrupter: Interrupter,
     pub events: Events,
-    pub thread: OnceLock<ThreadId>,
+    pub seat: Seat,
 }
 
 #[derive(Default)]
@@ -49,22 +46,31 @@ impl Link {
 
     pub async fn call(&self, call: Call) -> Result<Answer> {
         let mut awaited = Awaited { link: self, answer: self.post(call)? };
-        // The reply is dropped unsent if the thread ends first.
+        // The reply is dropped unsent if the driver ends first.
         (&mut awaited.answer).await.unwrap_or_else(|_| Err(self.why_ended()))
     }
 
-    /// Blocks until `work`, which makes calls on this connection, is done.
+    /// Blocks until `work` is done, which may wait for nothing but calls on this connection.
     pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        if self.is_own_thread() {
+        self.check_may_block()?;
+        let mut work = pin!(maybe_done(work));
+        // Running the guest here saves two changes of thread. Tokio forbids it within one of its runtimes.
+        if tokio::runtime::Handle::try_current().is_err()
+            && let Some(driver) = self.seat.try_take()
+        {
+            driver.run_while(self, |_| work.as_mut().now_or_never().is_none());
+        }
+        runtime::block_on(work.as_mut());
+        work.take_output().unwrap_or_else(|| Err(self.why_ended()))
+    }
+
+    pub fn check_may_block(&self) -> Result<()> {
+        if self.seat.is_taken_here() {
             return Err(Error::invalid(
                 "an `on_event` callback cannot wait for its own connection; make the call from another thread",
             ));
         }
-        runtime::block_on(work)
-    }
-
-    pub fn is_own_thread(&self) -> bool {
-        self.thread.get() == Some(&thread::current().id())
+        Ok(())
     }
 
     /// Drops a resource that nobody is waiting for.
@@ -87,7 +93,12 @@ impl Link {
         mailbox.calls.push((call, reply));
         drop(mailbox);
         self.doorbell.ring();
+        self.seat.wake();
         Ok(answer)
+    }
+
+    pub fn has_calls(&self) -> bool {
+        !lock(&self.mailbox).calls.is_empty()
     }
 
     /// The calls posted since last time, in order.

@@ -10,6 +10,7 @@ mod driver;
 mod events;
 mod lifetime;
 mod link;
+mod seat;
 mod spelling;
 
 pub use lifetime::Dropping;

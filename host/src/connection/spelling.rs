@@ -14,8 +14,10 @@ pub fn answer_in_rust(answer: Result<Answer>) -> Result<Answer> {
         Answer::Batch(batch) => batch.problems.iter_mut().collect(),
         Answer::Dataset(dataset) => dataset.error.iter_mut().collect(),
         Answer::FetchedObject(fetched) => fetched.error.iter_mut().collect(),
+        Answer::FolderProgress(progress) => progress.problems.iter_mut().collect(),
         Answer::Probes(probes) => probes.iter_mut().filter_map(|probe| probe.error.as_mut()).collect(),
         Answer::SendSummary(summary) => summary.error.iter_mut().collect(),
+        Answer::RestoreSummary(summary) => summary.error.iter_mut().collect(),
         Answer::QueueSummary(summary) => {
             for warning in summary.warnings.iter_mut().flatten() {
                 *warning = snake_case(warning);

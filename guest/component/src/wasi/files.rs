@@ -1,17 +1,18 @@
 //! Files over `wasi:filesystem`.
 
 use super::reactor::time_passed;
-use azconn_core::effects::{Directory, DiskError, DiskResult, File, Open, Stat};
+use azconn_core::effects::{Directory, DiskError, DiskResult, Entries, Entry, File, FileKind, Open, Stat};
 use std::{
     cell::{Cell, OnceCell},
     rc::Rc,
     time::Duration,
 };
 use wasip2::{
+    clocks::wall_clock::Datetime,
     filesystem::{
         preopens,
         types::{
-            Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue,
+            Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue, NewTimestamp,
             OpenFlags, PathFlags, filesystem_error_code,
         },
     },
@@ -134,14 +135,24 @@ impl Directory for Preopen {
         }
     }
 
-    fn list(&self, path: &str) -> DiskResult<Vec<String>> {
-        let directory = self.open_directory(path)?;
-        let entries = directory.read_directory().map_err(disk_error)?;
-        let mut names = Vec::new();
-        while let Some(entry) = entries.read_directory_entry().map_err(disk_error)? {
-            names.push(entry.name);
-        }
-        Ok(names)
+    fn remove_directory(&self, path: &str) -> DiskResult<()> {
+        self.0.remove_directory_at(path).map_err(disk_error)
+    }
+
+    fn entries(&self, path: &str) -> DiskResult<Entries> {
+        let stream = self.open_directory(path)?.read_directory().map_err(disk_error)?;
+        let read = std::iter::from_fn(move || stream.read_directory_entry().transpose());
+        Ok(Box::new(read.filter_map(|entry| match entry {
+            Ok(entry) => Some(Ok(Entry::Named(entry.name, kind(entry.type_)))),
+            Err(ErrorCode::IllegalByteSequence) => Some(Ok(Entry::NotUnicode)),
+            // It was removed while the host was finding its kind.
+            Err(ErrorCode::NoEntry) => None,
+            Err(code) => Some(Err(disk_error(code))),
+        })))
+    }
+
+    fn enter(&self, path: &str) -> DiskResult<(Rc<dyn Directory>, String)> {
+        Ok((Rc::new(Self(self.open_directory(path)?)), ".".to_owned()))
     }
 }
 
@@ -210,6 +221,11 @@ impl File for OpenFile {
         self.settled()?.set_size(size).map_err(disk_error)
     }
 
+    fn set_modified(&self, modified: Duration) -> DiskResult<()> {
+        let time = Datetime { seconds: modified.as_secs(), nanoseconds: modified.subsec_nanos() };
+        self.settled()?.set_times(NewTimestamp::NoChange, NewTimestamp::Timestamp(time)).map_err(disk_error)
+    }
+
     fn sync(&self) -> DiskResult<()> {
         let synced = self.settled()?.sync_data().map_err(disk_error);
         time_passed();
@@ -240,7 +256,16 @@ fn stat(stat: DescriptorStat) -> Stat {
         size: stat.size,
         modified: modified.unwrap_or_default(),
         links: stat.link_count,
-        is_directory: stat.type_ == DescriptorType::Directory,
+        kind: kind(stat.type_),
+    }
+}
+
+fn kind(kind: DescriptorType) -> FileKind {
+    match kind {
+        DescriptorType::RegularFile => FileKind::Regular,
+        DescriptorType::Directory => FileKind::Directory,
+        DescriptorType::SymbolicLink => FileKind::Link,
+        _ => FileKind::Special,
     }
 }
 

@@ -145,7 +145,10 @@ impl Sas {
 }
 
 fn pairs(query: &str) -> impl Iterator<Item = &str> {
-    query.trim_start_matches('?').split('&').filter(|pair| !pair.is_empty() && !FOR_A_BROWSER.contains(pair))
+    query
+        .trim_start_matches(['/', '?'])
+        .split('&')
+        .filter(|pair| !pair.is_empty() && !FOR_A_BROWSER.contains(pair))
 }
 
 fn read_pair(pair: &str) -> Result<(&str, String)> {

@@ -6,6 +6,7 @@ use crate::{
     rest::Endpoint,
 };
 use azconn_wit::Config;
+use base64::prelude::*;
 
 pub(super) const EMULATOR_ACCOUNT: &str = "devstoreaccount1";
 /// Published by Microsoft; it opens only the emulator.
@@ -72,12 +73,21 @@ pub(super) fn is_one(text: &str) -> bool {
     ["accountkey=", "sharedaccesssignature=", "usedevelopmentstorage="].iter().any(|name| text.contains(name))
 }
 
+/// Whether a text has the length and the letters of an account key.
+pub(super) fn is_bare_key(text: &str) -> bool {
+    text.len() == EMULATOR_KEY.len() && BASE64_STANDARD.decode(text).is_ok()
+}
+
 /// Names the things that are most often found where a storage connection string belongs.
 fn check_kind(text: &str) -> Result<()> {
-    let text = text.to_ascii_lowercase();
-    let what = if text.starts_with("endpoint=sb://") {
+    let lower = text.to_ascii_lowercase();
+    let what = if is_bare_key(text) {
+        "is only a key"
+    } else if is_url(text) {
+        "is only an endpoint's URL"
+    } else if lower.starts_with("endpoint=sb://") {
         "is for Service Bus or Event Hubs, not for a storage account"
-    } else if text.starts_with("@microsoft.keyvault(") {
+    } else if lower.starts_with("@microsoft.keyvault(") {
         "is a Key Vault reference that its host did not resolve"
     } else {
         return Ok(());

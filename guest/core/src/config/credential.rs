@@ -88,7 +88,10 @@ fn managed_identity(config: &Config, audience: &str) -> Result<Credential> {
 }
 
 fn need<'a>(auth: Auth, value: &'a Option<String>, setting: &str) -> Result<&'a str> {
-    value
-        .as_deref()
-        .ok_or_else(|| Error::invalid(format!("{} authentication needs `{setting}`; give it", auth.name())))
+    value.as_deref().ok_or_else(|| {
+        let auth = auth.name();
+        Error::invalid(format!(
+            "{auth} authentication needs `{setting}`; give it in the same place as the rest of the credential"
+        ))
+    })
 }

@@ -10,13 +10,7 @@ pub fn flatten(config: &Config) -> Result<Config> {
     tidy_all(&mut config);
     let mut string = connection_string::parse(config.connection_string.as_deref().unwrap_or_default())?;
     tidy_all(&mut string);
-    for (name, text) in [("account", &config.account), ("key", &config.key), ("sas", &config.sas)] {
-        if text.as_deref().is_some_and(connection_string::is_one) {
-            return Err(Error::invalid(format!(
-                "`{name}` holds a connection string; give that as `connection-string`"
-            )));
-        }
-    }
+    check_places(&config)?;
     if let (Some(own), Some(theirs)) = (&config.account, &string.account)
         && own != theirs
     {
@@ -38,6 +32,24 @@ pub fn flatten(config: &Config) -> Result<Config> {
         dfs_endpoint: config.dfs_endpoint.or(string.dfs_endpoint),
         ..config
     })
+}
+
+/// Names a secret that was put in the setting of another kind.
+fn check_places(config: &Config) -> Result<()> {
+    for (name, text) in [("account", &config.account), ("key", &config.key), ("sas", &config.sas)] {
+        if text.as_deref().is_some_and(connection_string::is_one) {
+            return Err(Error::invalid(format!(
+                "`{name}` holds a connection string; give that as `connection-string`"
+            )));
+        }
+    }
+    if config.key.as_deref().is_some_and(|key| key.contains("&sig=") || key.contains("?sig=")) {
+        return Err(Error::invalid("`key` holds a SAS; give that as `sas`"));
+    }
+    if config.sas.as_deref().is_some_and(connection_string::is_bare_key) {
+        return Err(Error::invalid("`sas` holds an account key; give that as `key`"));
+    }
+    Ok(())
 }
 
 /// Tidies every text in place. One with nothing left counts as not given.

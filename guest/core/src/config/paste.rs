@@ -36,7 +36,11 @@ pub fn given(text: Option<&str>) -> Option<&str> {
 /// [`tidy`] for a URL. An object's name may end in a quote, so one is dropped only if the URL began with one.
 pub(super) fn tidy_url(text: &str) -> &str {
     let text = text.trim_matches(is_blank);
-    if text.starts_with(QUOTES) { tidy(text) } else { text }
+    if text.starts_with(QUOTES) {
+        return tidy(text);
+    }
+    // Mail programs put a link in angle brackets.
+    text.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or(text)
 }
 
 /// Restores the punctuation of a SAS, or of a text that holds one.

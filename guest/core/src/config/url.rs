@@ -65,6 +65,8 @@ impl Url {
         let text = paste::tidy_url(text);
         // A `#` is taken as part of the name: to drop what follows it would name another object.
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
+        // After a query it does start a fragment, such as a PDF's page.
+        let (query, _) = query.split_once('#').unwrap_or((query, ""));
         // zsh escapes the question mark of a pasted URL, and inside quotes the backslash stays.
         let address = if query.is_empty() { address } else { address.trim_end_matches('\\') };
         let (scheme, rest) = address.split_once("://").unwrap_or(("https", address));

@@ -13,6 +13,8 @@ use std::{
 
 /// Hosts split longer appends, and then another program's line could land inside one of ours.
 const MAX_PIECE: usize = 64 << 10;
+/// The longest [`Tail::ending`]: a quote, a carriage return and a line feed.
+const MAX_ENDING: u64 = 3;
 
 /// What a format knows about its own files.
 pub trait Framing {
@@ -84,6 +86,10 @@ impl Appender {
         let (left_at, warnings) = Default::default();
         let appender = Self { effects, place, file, framing, was_created, left_at, warnings, _lock };
         let turn = appender.take_turn().await?;
+        if turn.is_some() {
+            // A crash during a cut may have left it.
+            let _ = appender.place.side_file("part").remove();
+        }
         appender.left_at.set(Some(appender.mend(turn.as_ref())?));
         Ok(appender)
     }
@@ -169,8 +175,16 @@ impl Appender {
         if !found.is_empty() && ours.starts_with(&found) {
             turn.check()?;
             self.file.truncate(start)?;
+        } else if found.starts_with(&ours) {
+            // Then so must ours. Only bytes that are written again will be in the next sync.
+            turn.check()?;
+            self.file.write_at(start, &ours)?;
         }
-        Ok(())
+        // The line end that mending added is in the same doubt.
+        let ending_start = start.saturating_sub(MAX_ENDING);
+        let ending = read(&*self.file, ending_start, start - ending_start)?;
+        turn.check()?;
+        self.file.write_at(ending_start, &ending)
     }
 
     /// Checks that each piece lies whole, at the start of a line, among what others wrote.
@@ -209,17 +223,19 @@ impl Appender {
             (None, _) if end < size && tail.ending.is_empty() => b"\n",
             _ => tail.ending,
         };
+        if let Some(turn) = turn.filter(|_| !ending.is_empty()) {
+            turn.check()?;
+        }
         self.file.append(ending)?;
         Ok(self.file.stat()?.size)
     }
 
     /// Cuts off the file's end, once that is durable in a file of its own.
     fn cut(&self, range: Range<u64>, turn: &Turn) -> DiskResult<()> {
-        let (kept_in, copy) = self.create_file_for_cut(range.start)?;
-        let kept = self.copy(range.clone(), &*copy).and_then(|()| kept_in.sync_name());
-        let checked = kept.and_then(|()| {
-            turn.check()?;
-            if self.file.stat()?.size == range.end { Ok(()) } else { Err(DiskError::Replaced) }
+        let kept_in = self.free_name_for_cut(range.start)?;
+        self.keep(range.clone(), &kept_in)?;
+        let checked = kept_in.sync_name().and_then(|()| {
+            if self.file.stat()?.size == range.end { turn.check() } else { Err(DiskError::Replaced) }
         });
         if let Err(error) = checked {
             let _ = kept_in.remove();
@@ -237,7 +253,7 @@ impl Appender {
         Ok(())
     }
 
-    fn create_file_for_cut(&self, offset: u64) -> DiskResult<(Place, Rc<dyn File>)> {
+    fn free_name_for_cut(&self, offset: u64) -> DiskResult<Place> {
         let name = format!("{}.cut-{offset}", self.place.stem());
         let mut place = self.place.parent().child(&name);
         for number in 1.. {
@@ -246,8 +262,20 @@ impl Appender {
             }
             place = self.place.parent().child(&format!("{name}-{number}"));
         }
-        let file = place.open(Open::CreateNew)?;
-        Ok((place, file))
+        Ok(place)
+    }
+
+    /// Copies a range by way of the file's part, which a host makes as private as the file itself.
+    fn keep(&self, range: Range<u64>, target: &Place) -> DiskResult<()> {
+        let part = self.place.side_file("part");
+        // A crash may have left one. If it cannot be removed, creating the next will say so.
+        let _ = part.remove();
+        let copy = part.open(Open::CreateNew)?;
+        let kept = self.copy(range, &*copy).and_then(|()| part.publish_as(target, false));
+        if kept.is_err() {
+            part.remove_if_holding(&*copy);
+        }
+        kept.and_then(|()| target.check_holds(&*copy))
     }
 
     fn copy(&self, range: Range<u64>, to: &dyn File) -> DiskResult<()> {

@@ -13,7 +13,7 @@ mod turn;
 
 pub(crate) use appender::{Appender, Framing, Pieces, Tail, end_before_zeros};
 pub(crate) use lock::Lock;
-pub(crate) use place::Place;
+pub(crate) use place::{Place, is_side_file};
 pub(crate) use turn::Turn;
 
 use crate::{

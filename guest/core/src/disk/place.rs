@@ -2,7 +2,7 @@
 
 use super::check_not_url;
 use crate::{
-    effects::{Directory, DiskError, DiskResult, Effects, File, Open, Stat},
+    effects::{Directory, DiskError, DiskResult, Effects, Entries, Entry, File, Open, Stat},
     error::{Error, Kind, Result},
 };
 use crc::{CRC_64_NVME, Crc, NoTable};
@@ -10,6 +10,9 @@ use std::rc::Rc;
 
 /// With what a side file adds, a name this long still fits the usual limit of 255 bytes.
 const MAX_STEM: usize = 200;
+const SIDE_MARK: &str = "azconn-";
+/// On some hosts each write changes a file's identity, so another writer can spoil a comparison.
+const IDENTITY_TRIES: u32 = 16;
 
 #[derive(Clone)]
 pub struct Place {
@@ -76,7 +79,7 @@ impl Place {
 
     /// The hidden file `.NAME.azconn-ROLE` beside it.
     pub fn side_file(&self, role: &str) -> Self {
-        self.parent().child(&format!(".{}.azconn-{role}", self.stem()))
+        self.parent().child(&format!(".{}.{SIDE_MARK}{role}", self.stem()))
     }
 
     pub fn open(&self, mode: Open) -> DiskResult<Rc<dyn File>> {
@@ -99,6 +102,31 @@ impl Place {
         }
     }
 
+    pub fn entries(&self) -> DiskResult<Entries> {
+        self.directory.entries(&self.path)
+    }
+
+    /// The names in this directory.
+    pub fn list(&self) -> DiskResult<Vec<String>> {
+        let name = |entry| match entry? {
+            Entry::Named(name, _) => Ok(name),
+            Entry::NotUnicode => {
+                Err(DiskError::Other("it holds a name that is not Unicode; rename that".into()))
+            }
+        };
+        self.entries()?.map(name).collect()
+    }
+
+    /// This directory, held open. Paths from it are shorter to follow, and cannot lead out of it.
+    pub fn enter(&self) -> DiskResult<Self> {
+        let (directory, path) = self.directory.enter(&self.path)?;
+        Ok(Self { directory, path, shown: self.shown.clone() })
+    }
+
+    pub fn remove_directory(&self) -> DiskResult<()> {
+        self.directory.remove_directory(&self.path)
+    }
+
     pub fn remove(&self) -> DiskResult<()> {
         self.directory.remove(&self.path)
     }
@@ -112,11 +140,20 @@ impl Place {
 
     /// Fails if someone has removed or replaced an open file, so that what it holds is under no name that we know.
     pub fn check_holds(&self, file: &dyn File) -> DiskResult<()> {
-        match self.identity() {
-            Ok(named) if named == file.identity()? => Ok(()),
-            Ok(_) | Err(DiskError::NotFound) => Err(DiskError::Replaced),
-            Err(error) => Err(error),
+        let mut own = file.identity()?;
+        for _ in 0..IDENTITY_TRIES {
+            match self.identity() {
+                Ok(named) if named == own => return Ok(()),
+                Ok(_) => {}
+                Err(DiskError::NotFound) => break,
+                Err(error) => return Err(error),
+            }
+            let earlier = std::mem::replace(&mut own, file.identity()?);
+            if own == earlier {
+                break;
+            }
         }
+        Err(DiskError::Replaced)
     }
 
     /// Gives this synced file the name of `target`, in the same granted directory. The caller syncs the name.
@@ -162,7 +199,8 @@ impl Place {
         Ok(())
     }
 
-    fn create_missing(&self) -> DiskResult<()> {
+    /// As [`Self::create_directories`], for a caller that syncs them later.
+    pub fn create_missing(&self) -> DiskResult<()> {
         if self.is_granted_directory() {
             return Ok(());
         }
@@ -174,7 +212,13 @@ impl Place {
         if created == Err(DiskError::Exists) { Ok(()) } else { created }
     }
 
-    fn is_granted_directory(&self) -> bool {
+    pub fn is_granted_directory(&self) -> bool {
         self.path == "."
     }
+}
+
+/// Whether a name is one that [`Place::side_file`] gives.
+pub fn is_side_file(name: &str) -> bool {
+    let role = name.strip_prefix('.').and_then(|name| name.rsplit_once('.')).map(|(_, role)| role);
+    role.and_then(|role| role.get(..SIDE_MARK.len())).is_some_and(|mark| mark.eq_ignore_ascii_case(SIDE_MARK))
 }

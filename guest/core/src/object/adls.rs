@@ -45,7 +45,9 @@ pub(super) fn flush(location: &Location, properties: &Properties, size: u64) -> 
         .query("action", "flush")
         .query("position", size);
     // No `close`: that would announce the temporary name to event subscribers as a finished file.
-    request.header("x-ms-content-type", &properties.content_type)
+    request
+        .header("x-ms-content-type", &properties.content_type)
+        .optional_header("x-ms-content-md5", properties.md5.as_deref())
 }
 
 /// `flushed` is the flush's ETag. Without it, a create that arrives late could empty the file first.

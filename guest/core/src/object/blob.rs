@@ -3,6 +3,7 @@
 use super::{
     Container, Location,
     properties::{Properties, WRITE_ID},
+    tree::mtime,
 };
 use crate::{
     error::{Cause, Error, Kind, Result},
@@ -60,7 +61,9 @@ fn write(location: &Location) -> Request {
 }
 
 fn describe(request: Request, properties: &Properties) -> Request {
-    let request = request.header("x-ms-blob-content-type", &properties.content_type);
+    let request = request
+        .header("x-ms-blob-content-type", &properties.content_type)
+        .optional_header("x-ms-blob-content-md5", properties.md5.as_deref());
     properties
         .entries()
         .fold(request, |request, (name, value)| request.header(format!("x-ms-meta-{name}"), value))
@@ -92,6 +95,11 @@ pub(super) fn check_is_file(reply: &Reply, size: u64) -> Result<()> {
         return Err(Error::new(Kind::Read, Cause::Invalid, message));
     }
     Ok(())
+}
+
+/// The hash that an object's content must have. Writes to an append or page blob leave its hash stale.
+pub(super) fn trusted_md5(object: &ObjectInfo) -> Option<&str> {
+    object.content_md5.as_deref().filter(|_| object.blob_type.as_deref() == Some(BLOCK_BLOB))
 }
 
 fn is_true(flag: &str) -> bool {
@@ -132,13 +140,14 @@ pub fn parse_list(container: &str, document: &[u8]) -> Result<ObjectPage> {
     let mut objects = Vec::new();
     let next = walk_list(container, document, &mut |object, is_directory| {
         if !is_directory {
-            objects.push(object);
+            objects.push(ObjectInfo { metadata: Vec::new(), ..object });
         }
     })?;
     Ok(ObjectPage { objects, next })
 }
 
 /// Visits each entry of a page, saying whether it is a directory, and gives the next page's marker.
+/// Of an object's metadata it keeps only the modification time.
 pub(super) fn walk_list(
     container: &str,
     document: &[u8],
@@ -164,6 +173,9 @@ pub(super) fn walk_list(
             ("Properties", "LeaseState") => object.lease_state = given(text),
             ("Properties", "ResourceType") => is_marked |= text == "directory",
             ("Metadata", name) if name.eq_ignore_ascii_case(DIRECTORY_MARK) => is_marked |= is_true(text),
+            ("Metadata", name) if name.eq_ignore_ascii_case(mtime::KEY) => {
+                object.metadata = vec![(mtime::KEY.to_owned(), text.to_owned())];
+            }
             ("Blobs", "Blob") => {
                 let size = size.take().filter(|_| !object.name.is_empty());
                 object.size = size.ok_or_else(|| garbled("an object lacks its name or size"))?;

@@ -17,11 +17,13 @@ mod location;
 mod properties;
 pub mod resume;
 mod transfer;
+pub(crate) mod tree;
 mod upload;
 
 pub(crate) use download::Download;
 pub use download::parse_content_range;
 pub(crate) use transfer::Transfer;
+pub(crate) use tree::FolderTransfer;
 pub(crate) use upload::Upload;
 pub use upload::block_size;
 
@@ -33,8 +35,10 @@ use crate::{
     rest::{Api, Lane, Reply},
 };
 use azconn_wit::{ObjectAddress, ObjectInfo, Service};
+use base64::prelude::*;
 use cleanup::Ledger;
 use download::Checksum;
+use md5::{Digest, Md5};
 use location::{Address, Container, Location};
 use std::{
     cell::{Cell, RefCell},
@@ -169,11 +173,18 @@ impl Objects {
             if offset < end {
                 break;
             }
-            if offset % BYTES_PER_PAUSE == 0 {
+            if offset.is_multiple_of(BYTES_PER_PAUSE) {
                 self.client.yield_now().await;
             }
         }
         Ok(offset - range.start)
+    }
+
+    /// The MD5 of a file's first bytes, as Azure writes one.
+    async fn md5_of(&self, file: &dyn File, length: u64) -> DiskResult<String> {
+        let mut md5 = Md5::new();
+        self.scan(file, 0..length, |chunk| md5.update(chunk)).await?;
+        Ok(BASE64_STANDARD.encode(md5.finalize()))
     }
 
     fn container(&self, name: &str) -> Result<Container> {

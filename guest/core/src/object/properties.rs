@@ -13,6 +13,8 @@ pub struct Properties {
     pub write_id: String,
     pub content_type: String,
     pub metadata: Vec<(String, String)>,
+    /// Of the whole content, in base64.
+    pub md5: Option<String>,
 }
 
 impl Properties {
@@ -25,7 +27,7 @@ impl Properties {
             return Err(Error::invalid("`content-type` is empty; give a type, or leave it out"));
         }
         let metadata = checked_metadata(options.metadata.as_deref().unwrap_or_default())?;
-        Ok(Self { write_id, content_type, metadata })
+        Ok(Self { write_id, content_type, md5: None, metadata })
     }
 
     /// The metadata to store, our own entry included.

@@ -40,6 +40,12 @@ pub(super) fn is_about(log: &[u8], label: &str) -> bool {
     rest.strip_prefix(label.as_bytes()).is_some_and(|rest| rest.starts_with(b"\n"))
 }
 
+/// Whether nobody could resume from a log, because a crash tore its header.
+pub(super) fn is_torn(log: &[u8]) -> bool {
+    let header_end = log.iter().find(|byte| matches!(byte, b'\n' | 0));
+    header_end != Some(&b'\n')
+}
+
 /// The ETag and the length in a log's header.
 pub(super) fn version(log: &[u8]) -> Option<(String, u64)> {
     let mut fields = log.split(|byte| *byte == b' ').skip(2).map(|field| str::from_utf8(field).ok());

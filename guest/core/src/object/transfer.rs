@@ -13,7 +13,7 @@ use std::{
 };
 
 /// So that a caller who never waits still lets the work move.
-const MIN_WAIT: Duration = Duration::from_millis(1);
+pub const MIN_WAIT: Duration = Duration::from_millis(1);
 
 /// How far a transfer has come, in bytes.
 #[derive(Default)]

@@ -54,11 +54,11 @@ pub struct Hold {
     pub next_visible: Option<Timestamp>,
 }
 
-/// The reply to a receive.
+/// The reply to a receive or a peek.
 pub(super) struct Messages {
     pub stored: Vec<Stored>,
-    /// The service's clock.
-    pub at: Option<Timestamp>,
+    /// By the service's clock, or ours if it did not say.
+    pub at: Timestamp,
 }
 
 /// How a message is stored.
@@ -97,6 +97,11 @@ impl Queue {
         check_name("queue", name)?;
         client.settings.endpoint(Api::Queue)?;
         Ok(Self { client, name: name.into(), subject: format!("queue {name:?}").into() })
+    }
+
+    /// The one that goes with this queue, unless the caller names another.
+    pub(super) fn poison_queue(&self) -> Result<Self> {
+        Self::new(self.client.clone(), &format!("{}-poison", self.name))
     }
 
     pub async fn create(&self) -> Result<()> {
@@ -192,17 +197,19 @@ impl Queue {
             if stored.len() > count as usize || stored.iter().any(|message| message.hold.is_none()) {
                 return Err(garbled("it has too many messages, or one without a pop receipt"));
             }
-            Ok(Messages { stored, at: reply.date().map(Timestamp::from) })
+            Ok(Messages { stored, at: self.time_of(&reply) })
         };
         Ok(self.client.fetch(&Request { patience, ..request }, parse).await?)
     }
 
-    pub(super) async fn look(&self, count: u32) -> Result<Vec<Stored>> {
+    pub(super) async fn look(&self, count: u32) -> Result<Messages> {
         let request = self
             .request("GET", "/messages", Kind::Read)
             .query("numofmessages", count)
             .query("peekonly", true);
-        Ok(self.client.fetch(&request, |reply| parse_messages(&reply.body)).await?)
+        let parse =
+            |reply: Reply| Ok(Messages { stored: parse_messages(&reply.body)?, at: self.time_of(&reply) });
+        Ok(self.client.fetch(&request, parse).await?)
     }
 
     pub(super) async fn store(&self, text: &str, terms: Terms) -> Result<SentMessage> {
@@ -212,6 +219,10 @@ impl Queue {
             request.optional_query("messagettl", terms.ttl).optional_query("visibilitytimeout", terms.delay);
         let request = Request { needs_headers: false, repeatable: terms.repeatable, ..request };
         Ok(self.client.fetch(&request.paced(Lane::Small, 1), |reply| parse_sent(&reply)).await?)
+    }
+
+    fn time_of(&self, reply: &Reply) -> Timestamp {
+        reply.date().unwrap_or_else(|| self.client.effects.wall_clock()).into()
     }
 
     fn message_request(&self, method: &'static str, id: &str, receipt: &str, kind: Kind) -> Result<Request> {

@@ -8,6 +8,7 @@ use base64::{
     prelude::*,
 };
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use std::{fmt, str::FromStr};
 
 const MAX_WIRE_BYTES: usize = 65_536;
 
@@ -18,13 +19,16 @@ const UNPADDED: GeneralPurpose = GeneralPurpose::new(
 );
 
 /// An encoding, and the character set inside it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Codec {
     encoding: Encoding,
     charset: &'static encoding_rs::Encoding,
 }
 
 impl Codec {
+    pub(super) const PLAIN: Self = Self { encoding: Encoding::Plain, charset: UTF_8 };
+    pub(super) const BINARY: Self = Self { encoding: Encoding::Binary, charset: UTF_8 };
+
     /// `charset` is a WHATWG label.
     pub fn new(encoding: Option<Encoding>, charset: Option<&str>) -> Result<Self> {
         let encoding = encoding.unwrap_or_default();
@@ -75,6 +79,15 @@ impl Codec {
             }
             (Some(_), Some(_)) => return Err(Error::invalid("the payload has both text and bytes; give one of them")),
         };
+        self.check_size(wire)
+    }
+
+    /// Checks a text that is to be stored as it is.
+    pub(super) fn check_stored(&self, wire: String) -> Result<String> {
+        self.check_size(carried_by_xml(wire)?)
+    }
+
+    fn check_size(&self, wire: String) -> Result<String> {
         if wire.len() > MAX_WIRE_BYTES {
             let as_sent = if self.encoding == Encoding::Plain { "" } else { " as base64" };
             let message = format!(
@@ -142,6 +155,28 @@ impl Codec {
         }
         let (bytes, _, unmappable) = self.charset.encode(text);
         (!unmappable).then(|| bytes.into_owned())
+    }
+}
+
+/// As a record names it: `plain`, `base64`, `binary` or `base64 UTF-16LE`.
+impl fmt::Display for Codec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.encoding.name())?;
+        if self.charset == UTF_8 { Ok(()) } else { write!(f, " {}", self.charset.name()) }
+    }
+}
+
+impl FromStr for Codec {
+    type Err = Error;
+
+    fn from_str(label: &str) -> Result<Self> {
+        let (encoding, charset) = match label.trim().split_once(' ') {
+            Some((encoding, charset)) => (encoding, Some(charset)),
+            None => (label, None),
+        };
+        let encoding =
+            encoding.parse().map_err(|why| Error::invalid(format!("its encoding is unknown; {why}")))?;
+        Self::new(Some(encoding), charset)
     }
 }
 

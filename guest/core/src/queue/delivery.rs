@@ -11,9 +11,18 @@ pub struct Delivery {
     pub message: Message,
     /// From its insertion to its expiry.
     pub life: Duration,
+    /// From its insertion to its receive.
+    pub age: Duration,
     /// What Azure stored, if one more failure would send it to the poison queue.
     pub text_for_poison: Option<String>,
-    pub _memory: Reservation,
+    pub memory: Option<Reservation>,
+}
+
+impl Delivery {
+    /// Frees the body, for a sink that holds a delivery long after it has no more use for that.
+    pub fn forget_message(&mut self) {
+        (self.message, self.memory) = Default::default();
+    }
 }
 
 /// What a stage or a sink says of a delivery.
@@ -30,6 +39,8 @@ pub enum Verdict {
     Condemned(String),
     /// The sink failed for a reason that may pass, and is no fault of the message.
     Postponed(Error),
+    /// The caller did not choose it, so it stays as it was.
+    NotChosen,
     /// Nothing was done with it.
     Returned,
 }

@@ -4,11 +4,12 @@ use super::{
     Queue, export,
     pipeline::Pipeline,
     plan::{Plan, Target},
-    sink::{ArchiveSink, Collected, CollectorSink, Commit, FolderSink, QueueSink, Sink},
+    sink::{ArchiveSink, BlobSink, Collected, CollectorSink, Commit, FolderSink, QueueSink, Sink},
     source::{Report, Source},
 };
 use crate::{
     error::{Error, Result, refuse_given},
+    object::Objects,
     tasks::Task,
 };
 use azconn_wit::{Destination, ReadOptions, StopReason};
@@ -25,9 +26,15 @@ pub struct Drain {
 }
 
 impl Drain {
-    pub async fn start(queue: Queue, destination: Destination, options: &ReadOptions) -> Result<Self> {
-        let plan = Plan::for_drain(options)?;
-        let (saver, opened) = open_sink(&queue, Target::new(destination)?, &plan).await?;
+    pub async fn start(
+        queue: Queue,
+        objects: &Objects,
+        destination: Destination,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let (plan, target) = (Plan::for_drain(options)?, Target::new(destination)?);
+        let plan = if let Target::Queue(_) = target { plan.for_move()? } else { plan };
+        let (saver, opened) = open_sink(&queue, objects, target, &plan).await?;
         let collected = Collected::new(BATCH_BYTES);
         let sink = match saver {
             saver if plan.keeps() => Rc::new(CollectorSink::new(collected.clone(), saver)),
@@ -38,14 +45,19 @@ impl Drain {
     }
 
     /// Runs a drain to its end.
-    pub async fn complete(queue: Queue, destination: Destination, options: &ReadOptions) -> Result<Report> {
+    pub async fn complete(
+        queue: Queue,
+        objects: &Objects,
+        destination: Destination,
+        options: &ReadOptions,
+    ) -> Result<Report> {
         let instead = "or use `start-drain`";
         refuse_given(&[("follow", options.follow == Some(true))], "nothing could stop this drain")
             .and_then(|()| {
                 refuse_given(&[("keep", options.keep == Some(true))], "this drain returns no messages")
             })
             .map_err(|error| Error::invalid(format!("{}, {instead}", error.message)))?;
-        Ok(Self::start(queue, destination, options).await?.finish().await)
+        Ok(Self::start(queue, objects, destination, options).await?.finish().await)
     }
 
     /// Reads into the caller's memory, until the messages take `byte_budget`.
@@ -102,25 +114,31 @@ impl Drain {
 }
 
 /// Also gives what the sink has to say about its opening.
-async fn open_sink(queue: &Queue, target: Target, plan: &Plan) -> Result<(Option<Rc<dyn Sink>>, Commit)> {
+async fn open_sink(
+    queue: &Queue,
+    objects: &Objects,
+    target: Target,
+    plan: &Plan,
+) -> Result<(Option<Rc<dyn Sink>>, Commit)> {
     let client = queue.client.clone();
     let mut opened = Commit::default();
     let sink: Rc<dyn Sink> = match target {
         Target::Nowhere => return Ok((None, opened)),
         Target::File { path, format, columns } => {
-            let (effects, is_binary) = (client.effects.clone(), plan.codec.is_binary());
             let archive;
             (archive, opened) =
-                ArchiveSink::open(effects, &path, format, columns.as_deref(), is_binary).await?;
+                ArchiveSink::open(client.effects.clone(), &path, format, columns.as_deref(), &plan.codec)
+                    .await?;
             Rc::new(archive)
         }
-        Target::Folder { path, if_exists } => Rc::new(FolderSink::open(client, &path, if_exists)?),
+        Target::Folder { path, if_exists } => {
+            Rc::new(FolderSink::open(client, &path, if_exists, &plan.codec)?)
+        }
+        Target::Blobs(target) => Rc::new(BlobSink::open(client, objects.clone(), target, plan).await?),
         Target::Queue(name) => {
             if name == *queue.name {
                 return Err(Error::invalid("a queue cannot be moved into itself; name another"));
             }
-            let given = [("keep", plan.keeps()), ("encoding", !plan.codec.is_plain())];
-            refuse_given(&given, "a move leaves bodies unchanged and deletes the originals")?;
             Rc::new(QueueSink::for_move(Queue::new(client, &name)?, plan.follow).await?)
         }
     };

@@ -1,9 +1,19 @@
 //! Messages as JSON lines or CSV.
 
+use super::Codec;
 use crate::error::{Error, Result};
 use azconn_wit::{Format, Message};
 use base64::prelude::*;
 use std::borrow::Cow;
+
+/// No record of ours is longer: 64 KiB of body, and its wire text, fully escaped.
+pub(super) const MAX_RECORD: usize = 1 << 20;
+pub(super) const BOM: &[u8] = b"\xEF\xBB\xBF";
+
+/// What an archive holds besides the message's fields, for a restore.
+pub(super) const ENCODING: &str = "encoding";
+pub(super) const CHECKSUM: &str = "checksum";
+pub(super) const WIRE_BASE64: &str = "wire_base64";
 
 /// A field of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +51,8 @@ pub struct Layout {
     binary: bool,
     /// The output will be the only copy, so the stored text must be recoverable from it.
     archival: bool,
+    /// How the bodies were decoded, if the records say.
+    encoding: Option<String>,
 }
 
 impl Layout {
@@ -63,7 +75,12 @@ impl Layout {
                 "a drain deletes the messages, so its columns must keep the body; add text",
             ));
         }
-        Ok(Self { format, columns, binary, archival })
+        Ok(Self { format, columns, binary, archival, encoding: None })
+    }
+
+    /// Makes each record say how it was decoded. In an archive's CSV it also gets a checksum of its body.
+    pub fn naming_encoding(self, codec: &Codec) -> Self {
+        Self { encoding: Some(codec.to_string()), ..self }
     }
 
     /// What a column is called in this output.
@@ -80,7 +97,8 @@ impl Layout {
             .columns
             .iter()
             .map(|column| self.name(*column))
-            .chain(self.archival.then_some("wire_base64"));
+            .chain([ENCODING, CHECKSUM].into_iter().filter(|_| self.archival && self.encoding.is_some()))
+            .chain(self.archival.then_some(WIRE_BASE64));
         names.collect::<Vec<_>>().join(",") + "\r\n"
     }
 
@@ -109,6 +127,10 @@ impl Layout {
             out.extend_from_slice(b",\"wire_text\":");
             write_json_string(wire, out);
         }
+        if let Some(encoding) = &self.encoding {
+            out.extend_from_slice(b",\"encoding\":");
+            write_json_string(encoding, out);
+        }
         out.extend_from_slice(b"}\n");
     }
 
@@ -116,8 +138,11 @@ impl Layout {
         let mut cells: Vec<_> =
             self.columns.iter().map(|column| column.value(message).unwrap_or_default()).collect();
         if self.archival {
-            let defused_body = || Column::Body.value(message).filter(|body| would_run(body));
-            let wire = message.wire_text.as_deref().map(Cow::Borrowed).or_else(defused_body);
+            let body = Column::Body.value(message).unwrap_or_default();
+            if let Some(encoding) = &self.encoding {
+                cells.extend([encoding.into(), checksum(&body).into()]);
+            }
+            let wire = message.wire_text.as_deref().map(Cow::Borrowed).or(would_run(&body).then_some(body));
             // Base64 of UTF-8 never starts with a character that a spreadsheet would run.
             cells.push(wire.map(|wire| BASE64_STANDARD.encode(&*wire)).unwrap_or_default().into());
         }
@@ -147,13 +172,32 @@ pub fn write_csv_row(cells: &[Cow<str>], out: &mut Vec<u8>) {
 }
 
 /// Whether a spreadsheet would take a cell for a formula.
-fn would_run(cell: &str) -> bool {
+pub(super) fn would_run(cell: &str) -> bool {
     cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
+/// Shows whether a body's cell is still what was written. The letter keeps a spreadsheet from reading it as a number.
+pub(super) fn checksum(cell: &str) -> String {
+    let mut crc = flate2::Crc::new();
+    crc.update(cell.as_bytes());
+    format!("c{:08x}", crc.sum())
+}
+
+/// In a folder, the file that says how the body `STEM.txt` was decoded. It is hidden from those who take the bodies.
+pub(super) fn encoding_file(stem: &str) -> String {
+    format!(".{stem}.{ENCODING}")
+}
+
+/// A drain's summary or warning, which `2>&1` puts among the records.
+pub(super) fn is_our_own_line(line: &[u8]) -> bool {
+    let is_summary =
+        line.starts_with(b"{\"queue\":") && memchr::memmem::find(line, b"\"stop_reason\"").is_some();
+    is_summary || line.starts_with(b"azconn: ")
 }
 
 impl Column {
     /// Takes our names and those of other connectors, in any letter case.
-    fn named(name: &str) -> Option<Self> {
+    pub(super) fn named(name: &str) -> Option<Self> {
         let bare = |name: &str| name.replace(['_', '-', ' '], "").to_lowercase();
         match bare(name).as_str() {
             "messageid" => Some(Self::Id),

@@ -1,6 +1,13 @@
 //! Reading messages into the caller's memory.
 
-use super::{Codec, Drain, Queue, api::MAX_BATCH, lease::ById, plan::Plan, source::Report};
+use super::{
+    Codec, Drain, Queue,
+    api::{MAX_BATCH, Messages},
+    choice::Choice,
+    lease::ById,
+    plan::Plan,
+    source::Report,
+};
 use crate::error::{Cause, Error, Kind, Result, refuse_given, within};
 use azconn_wit::{GetOptions, Message, QueueSummary, ReadOptions, Receipt, StopReason};
 use std::collections::BTreeSet;
@@ -20,6 +27,9 @@ impl Queue {
             charset: options.charset,
             keep: Some(!deletes),
             release: options.release,
+            conditions: options.conditions,
+            pattern: options.pattern,
+            older_than: options.older_than,
             ..ReadOptions::default()
         })?;
         let name = self.name.clone();
@@ -67,11 +77,20 @@ impl Queue {
         refuse_given(&given, "a peek is one request that changes nothing")?;
         let codec = Codec::new(options.encoding, options.charset.as_deref())?;
 
-        let stored = self.look(max as u32).await?;
-        let reason = if stored.len() as u64 == max { StopReason::MaxReached } else { StopReason::Empty };
+        let choice =
+            Choice::new(options.conditions.as_deref(), options.pattern.as_deref(), options.older_than)?;
+
+        let asked = if choice.is_some() { MAX_BATCH } else { max as u32 };
+        let Messages { mut stored, at } = self.look(asked).await?;
+        let may_be_more = stored.len() == asked as usize;
+        if let Some(choice) = choice {
+            stored.retain(|message| choice.accepts(&message.text, &codec, at.since(message.inserted)));
+        }
+        let reason =
+            if may_be_more || stored.len() as u64 > max { StopReason::MaxReached } else { StopReason::Empty };
         let summary = QueueSummary { stop_reason: Some(reason), ..QueueSummary::default() };
         let mut report = Report { summary, ..Report::default() };
-        for mut message in stored.into_iter().map(Message::from) {
+        for mut message in stored.into_iter().take(max as usize).map(Message::from) {
             match codec.decode(&mut message) {
                 Ok(()) => report.messages.push(message),
                 Err(error) => report.errors.push(error.about(message.id)),

@@ -39,7 +39,7 @@ impl Pipeline {
                 return Err(Error::invalid("a queue cannot be its own poison queue; name another"));
             }
             Some(Some(name)) => Some(Ok(Queue::new(queue.client.clone(), name)?)),
-            Some(None) => Some(Queue::new(queue.client.clone(), &format!("{}-poison", queue.name))),
+            Some(None) => Some(queue.poison_queue()),
             None => None,
         };
         let poison = poison_queue.map(|queue| Ok(Outlet::new(Rc::new(QueueSink::for_poison(queue?)))));
@@ -66,9 +66,12 @@ impl Pipeline {
     /// Takes messages from the source, through the stages, to the sink.
     async fn deliver(&self) -> Infallible {
         loop {
-            let mut deliveries = self.source.changed.find(|| self.source.take(self.main.sink.room())).await;
+            let mut deliveries = self.source.changed.find(|| self.take()).await;
             for stage in &self.stages {
                 let verdicts = stage.apply(&mut deliveries).await;
+                if stage.is_satisfied() {
+                    self.source.cut_short(StopReason::MaxReached);
+                }
                 for (delivery, verdict) in std::mem::take(&mut deliveries).into_iter().zip(verdicts) {
                     match verdict {
                         Some(verdict) => self.apply(delivery, verdict),
@@ -78,6 +81,13 @@ impl Pipeline {
             }
             self.write(&self.main, deliveries);
         }
+    }
+
+    fn take(&self) -> Option<Vec<Delivery>> {
+        if self.source.is_exhausted() {
+            self.main.sink.flush();
+        }
+        self.source.take(self.main.sink.room())
     }
 
     /// Has a sink commit what it was given, and acts on what it says.
@@ -110,7 +120,8 @@ impl Pipeline {
     async fn count_remaining(&self) {
         let remaining = self.source.queue.estimate().await.ok();
         self.source.count(|summary| summary.remaining = remaining);
-        if let Some(remaining @ 1..) = remaining {
+        let skipped = self.source.count(|summary| summary.skipped.unwrap_or(0));
+        if let Some(remaining @ 1..) = remaining.map(|remaining| remaining.saturating_sub(skipped)) {
             self.source.report_warning(self.source.problem(format!(
                 "about {remaining} messages remain. They are hidden (by another consumer, a delay, or a run that \
                  was killed), new, undeliverable, or expired and still counted; \
@@ -154,6 +165,10 @@ impl Pipeline {
                 source.count(|summary| summary.poisoned += 1);
                 source.emit_outcome(ticket, Fate::Poisoned, None, Some(copy_id));
                 source.settle(ticket, Settlement::Delete);
+            }
+            Verdict::NotChosen => {
+                source.count(|summary| *summary.skipped.get_or_insert(0) += 1);
+                source.settle(ticket, Settlement::Keep { release_at_end: true });
             }
             Verdict::Returned => {
                 source.settle(ticket, Settlement::Release(0));

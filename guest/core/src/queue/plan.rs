@@ -3,6 +3,7 @@
 use super::{
     Codec,
     api::{MAX_BATCH, MAX_VISIBILITY},
+    choice::Choice,
 };
 use crate::error::{Error, Result, refuse_given, within};
 use azconn_wit::{Destination, Format, IfExists, ReadOptions};
@@ -22,6 +23,9 @@ pub struct Plan {
     pub batch: Option<u32>,
     pub read_ahead: u32,
     pub codec: Codec,
+    pub choice: Option<Choice>,
+    /// A move decodes bodies only to choose among them.
+    pub delivers_stored_text: bool,
     pub afterwards: Afterwards,
     pub poison: Option<PoisonRules>,
 }
@@ -46,7 +50,16 @@ pub enum Target {
     File { path: String, format: Option<Format>, columns: Option<Vec<String>> },
     Folder { path: String, if_exists: IfExists },
     Queue(String),
+    Blobs(BlobTarget),
     Nowhere,
+}
+
+pub struct BlobTarget {
+    pub prefix: String,
+    pub format: Option<Format>,
+    pub columns: Option<Vec<String>>,
+    pub gzip: bool,
+    pub roll: Option<u32>,
 }
 
 impl Plan {
@@ -83,7 +96,15 @@ impl Plan {
         if options.max == Some(0) {
             return Err(Error::invalid("`max` must be at least 1"));
         }
+        let choice =
+            Choice::new(options.conditions.as_deref(), options.pattern.as_deref(), options.older_than)?;
+        if choice.is_some() {
+            let reason = "messages that are not chosen stay hidden until the run ends";
+            refuse_given(&[("follow", options.follow == Some(true))], reason)?;
+        }
         Ok(Self {
+            choice,
+            delivers_stored_text: false,
             max: options.max,
             follow: options.follow.unwrap_or(false),
             visibility: within("visibility", options.visibility, 1, MAX_VISIBILITY)?
@@ -95,6 +116,13 @@ impl Plan {
             afterwards,
             poison: None,
         })
+    }
+
+    pub fn for_move(self) -> Result<Self> {
+        let needs_bodies = self.choice.as_ref().is_some_and(Choice::looks_at_bodies);
+        let given = [("keep", self.keeps()), ("encoding", !self.codec.is_plain() && !needs_bodies)];
+        refuse_given(&given, "a move leaves bodies unchanged and deletes the originals")?;
+        Ok(Self { delivers_stored_text: true, ..self })
     }
 
     pub fn keeps(&self) -> bool {
@@ -120,10 +148,18 @@ impl PoisonRules {
 
 impl Target {
     pub fn new(destination: Destination) -> Result<Self> {
-        let Destination { file, directory, to_queue, format, columns, if_exists } = destination;
-        if file.is_none() {
+        let Destination { file, directory, to_queue, to_blobs, format, columns, if_exists, gzip, roll } =
+            destination;
+        let gzip = gzip.unwrap_or(false);
+        if to_blobs.is_none() {
+            refuse_given(
+                &[("gzip", gzip), ("roll", roll.is_some())],
+                "only blobs are compressed and rolled",
+            )?;
+        }
+        if file.is_none() && to_blobs.is_none() {
             let given = [("format", format.is_some()), ("columns", columns.is_some())];
-            refuse_given(&given, "only a file has a format and columns")?;
+            refuse_given(&given, "only a file or blobs have a format and columns")?;
         }
         if directory.is_none() {
             refuse_given(
@@ -131,16 +167,21 @@ impl Target {
                 "only a directory has names that could clash",
             )?;
         }
-        match (file, directory, to_queue) {
-            (Some(path), None, None) => Ok(Self::File { path, format, columns }),
-            (None, Some(path), None) => Ok(Self::Folder { path, if_exists: if_exists.unwrap_or_default() }),
-            (None, None, Some(name)) => Ok(Self::Queue(name)),
-            (None, None, None) => Ok(Self::Nowhere),
+        match (file, directory, to_queue, to_blobs) {
+            (Some(path), None, None, None) => Ok(Self::File { path, format, columns }),
+            (None, Some(path), None, None) => {
+                Ok(Self::Folder { path, if_exists: if_exists.unwrap_or_default() })
+            }
+            (None, None, Some(name), None) => Ok(Self::Queue(name)),
+            (None, None, None, Some(prefix)) => {
+                Ok(Self::Blobs(BlobTarget { prefix, format, columns, gzip, roll }))
+            }
+            (None, None, None, None) => Ok(Self::Nowhere),
             _ => Err(Self::needs_exactly_one()),
         }
     }
 
     pub fn needs_exactly_one() -> Error {
-        Error::invalid("a drain needs exactly one destination: a file, a directory or a queue")
+        Error::invalid("a drain needs exactly one destination: a file, a directory, a queue or blobs")
     }
 }

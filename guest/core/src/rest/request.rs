@@ -186,7 +186,8 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
         return Ok(());
     }
     // A URL given in place of a name may end in a SAS.
-    let shown: String = name.chars().take_while(|c| !"?=".contains(*c)).take(80).collect();
+    let shown: String =
+        azconn_wit::redact(name).chars().take_while(|c| !"?=".contains(*c)).take(80).collect();
     Err(Error::invalid(format!(
         "{shown:?} is not a valid {what} name; use 3 to 63 lower-case letters, digits and single inner hyphens"
     )))

@@ -1,7 +1,9 @@
 //! Putting work that may be partly done into the WIT's shapes, with no count or problem left out.
 
 use crate::{error::Error, events::Events, queue::Report};
-use azconn_wit::{Batch, Dataset, Kind, QueueSummary, Result, SendSummary, StopReason, Summary};
+use azconn_wit::{
+    Batch, Dataset, Kind, QueueSummary, RestoreSummary, Result, SendSummary, StopReason, Summary,
+};
 
 pub fn batch(report: Report) -> Batch {
     let done = report.is_done();
@@ -42,6 +44,13 @@ pub fn drained(report: Report, events: &Events) -> Result<QueueSummary> {
 
 pub fn sent((summary, failure): (SendSummary, Option<Error>)) -> SendSummary {
     SendSummary { error: failure.map(Into::into), ..summary }
+}
+
+pub fn restored((summary, failure): (RestoreSummary, Option<Error>)) -> Result<RestoreSummary> {
+    match failure {
+        Some(error) if summary.total.is_none() => Err(error.into()),
+        failure => Ok(RestoreSummary { error: failure.map(Into::into), ..summary }),
+    }
 }
 
 pub fn cleaned_up(summary: Summary, left_behind: Option<Error>) -> Result<Summary> {

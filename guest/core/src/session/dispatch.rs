@@ -2,8 +2,8 @@
 
 use super::{answers, check::check, connection::Connection};
 use crate::{
-    object::{Download, Transfer, Upload},
-    queue::{self, Drain, Reader},
+    object::{Download, FolderTransfer, Transfer, Upload},
+    queue::{self, Drain, Reader, Restore},
 };
 use azconn_wit::{Answer, Call, Result};
 use futures_util::future::LocalBoxFuture;
@@ -19,7 +19,9 @@ impl Connection {
         let (resources, events) = (&self.resources, &self.client.events);
         let reader = |handle| resources.get::<Reader>(handle);
         let drain = |handle| resources.get::<Drain>(handle);
+        let restore = |handle| resources.get::<Restore>(handle);
         let transfer = |handle| resources.get::<Transfer>(handle);
+        let folder = |handle| resources.get::<FolderTransfer>(handle);
         let upload = |handle| resources.get::<Upload>(handle);
         let download = |handle| resources.get::<Download>(handle);
         let milliseconds = |count: u32| Duration::from_millis(count.into());
@@ -45,19 +47,28 @@ impl Connection {
                 self.queue(&queue)?.delete_message(&id, &receipt).await?.into()
             }
             Call::DrainQueue((queue, destination, options)) => {
-                answers::drained(Drain::complete(self.queue(&queue)?, destination, &options).await?, events)?
-                    .into()
+                let drained = Drain::complete(self.queue(&queue)?, self.objects()?, destination, &options);
+                answers::drained(drained.await?, events)?.into()
             }
             Call::StartDrain((queue, destination, options)) => {
-                resources.add(Drain::start(self.queue(&queue)?, destination, &options).await?).into()
+                let drain = Drain::start(self.queue(&queue)?, self.objects()?, destination, &options);
+                resources.add(drain.await?).into()
             }
             Call::OpenQueue((queue, options)) => {
                 resources.add(Reader::open(self.queue(&queue)?, &options)?).into()
+            }
+            Call::RestoreQueue((queue, options)) => {
+                let restore = Restore::start(self.queue(&queue)?, self.objects()?.clone(), options)?;
+                answers::restored(restore.complete().await)?.into()
+            }
+            Call::StartRestore((queue, options)) => {
+                resources.add(Restore::start(self.queue(&queue)?, self.objects()?.clone(), options)?).into()
             }
             Call::CreateQueue(queue) => self.queue(&queue)?.create().await?.into(),
             Call::DeleteQueue(queue) => self.queue(&queue)?.delete().await?.into(),
             Call::ClearQueue(queue) => self.queue(&queue)?.clear().await?.into(),
             Call::CountMessages(queue) => self.queue(&queue)?.count().await?.into(),
+            Call::StatQueue(queue) => self.queue(&queue)?.stat().await?.into(),
             Call::ListQueues((search, marker)) => queue::list(self.client()?, search, marker).await?.into(),
 
             Call::PutObject((options, payload)) => {
@@ -72,6 +83,10 @@ impl Connection {
             Call::OpenDownload(options) => {
                 resources.add(self.objects()?.open_download(&options).await?).into()
             }
+            Call::PutFolder(options) => self.objects()?.start_put_folder(&options)?.complete().await?.into(),
+            Call::GetFolder(options) => self.objects()?.start_get_folder(&options)?.complete().await?.into(),
+            Call::StartPutFolder(options) => resources.add(self.objects()?.start_put_folder(&options)?).into(),
+            Call::StartGetFolder(options) => resources.add(self.objects()?.start_get_folder(&options)?).into(),
             Call::StatObject(address) => self.objects()?.stat(&address).await?.into(),
             Call::DeleteObject(address) => self.objects()?.delete(&address).await?.into(),
             Call::ListObjects(options) => self.objects()?.list(&options).await?.into(),
@@ -96,10 +111,16 @@ impl Connection {
                 answers::batch(drain(handle)?.advance(milliseconds(wait)).await).into()
             }
             Call::DrainStop(handle) => drain(handle)?.stop().into(),
+            Call::RestoreAdvance((handle, wait)) => {
+                answers::restored(restore(handle)?.advance(milliseconds(wait)).await)?.into()
+            }
+            Call::RestoreStop(handle) => restore(handle)?.stop().into(),
             Call::TransferAdvance((handle, wait)) => {
                 transfer(handle)?.advance(milliseconds(wait)).await?.into()
             }
             Call::TransferCancel(handle) => transfer(handle)?.cancel().await.into(),
+            Call::FolderTransferAdvance((handle, wait)) => folder(handle)?.advance(milliseconds(wait)).await.into(),
+            Call::FolderTransferCancel(handle) => folder(handle)?.cancel().into(),
             Call::UploadWrite((handle, bytes)) => upload(handle)?.write(bytes).await?.into(),
             Call::UploadFlush(handle) => upload(handle)?.flush().await?.into(),
             Call::UploadFinish(handle) => upload(handle)?.finish().await?.into(),

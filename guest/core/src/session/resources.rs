@@ -2,8 +2,8 @@
 
 use crate::{
     error::{Cause, Error, Kind, Result},
-    object::{Download, Transfer, Upload},
-    queue::{Drain, Reader},
+    object::{Download, FolderTransfer, Transfer, Upload},
+    queue::{Drain, Reader, Restore},
 };
 use azconn_wit::Handle;
 use std::{
@@ -18,7 +18,9 @@ pub trait Resource: Any {}
 
 impl Resource for Reader {}
 impl Resource for Drain {}
+impl Resource for Restore {}
 impl Resource for Transfer {}
+impl Resource for FolderTransfer {}
 impl Resource for Upload {}
 impl Resource for Download {}
 
@@ -54,6 +56,13 @@ impl Resources {
     }
 
     pub async fn cancel_transfers(&self) {
+        for restore in self.all::<Restore>() {
+            restore.stop();
+            restore.complete().await;
+        }
+        for folder in self.all::<FolderTransfer>() {
+            folder.cancel();
+        }
         for transfer in self.all::<Transfer>() {
             transfer.cancel().await;
         }

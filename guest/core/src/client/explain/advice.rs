@@ -22,9 +22,10 @@ fn for_code(code: &str) -> Option<(Cause, &'static str)> {
         "ContainerNotFound" | "FilesystemNotFound" => {
             (NotFound, "the container does not exist; check its name, or create it (`create-container`)")
         }
-        "MessageNotFound" | "PopReceiptMismatch" => {
-            (Changed, "the message is gone, or its pop receipt has been replaced; get the message again")
-        }
+        "MessageNotFound" | "PopReceiptMismatch" => (
+            Changed,
+            "the message has expired or is gone, or its pop receipt has been replaced; get the message again",
+        ),
         "BlobAlreadyExists" | "PathAlreadyExists" => {
             (AlreadyExists, "the object already exists; choose another name, or use `overwrite`")
         }

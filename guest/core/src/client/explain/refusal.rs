@@ -87,7 +87,7 @@ impl Refusal<'_> {
             None => {
                 let service = if self.api == Api::Queue { "Queue" } else { "Blob" };
                 format!(
-                    "grant a Storage {service} Data role that allows it (Owner and Contributor do not), \
+                    "grant a Storage Data role such as Storage {service} Data Contributor (Owner is not enough), \
                      and give that ten minutes to apply"
                 )
             }

@@ -21,7 +21,7 @@ impl Append {
     pub fn new(place: Place, meter: Rc<Meter>) -> Result<Self> {
         let open = || {
             // Opening would create a file that is missing.
-            if place.stat()?.is_directory {
+            if place.stat()?.is_directory() {
                 return Err(DiskError::IsDirectory);
             }
             Ok((Lock::take(&place)?, place.open(Open::Write)?))

@@ -9,10 +9,12 @@ mod range;
 mod source;
 mod stored_md5;
 mod to_file;
+mod with_time;
 
 pub use in_order::Download;
 pub(super) use range::Checksum;
 pub use range::parse_content_range;
+pub(super) use with_time::Listed;
 
 use super::{Address, Location, Objects, Transfer, transfer::Meter};
 use crate::{
@@ -31,6 +33,8 @@ pub(super) struct Get {
     location: Location,
     /// The version, if a listing has given one. Otherwise it is the newest.
     etag: Option<String>,
+    /// Its size, if a listing has given one. That only chooses the first request.
+    listed_size: Option<u64>,
     limit: u64,
     delete: bool,
     ignore_md5: bool,
@@ -93,6 +97,7 @@ impl Get {
             objects: objects.clone(),
             location: address.resolve(&objects.client.settings)?.checked()?,
             etag: None,
+            listed_size: None,
             limit: options.limit.unwrap_or(u64::MAX),
             delete: options.delete == Some(true),
             ignore_md5: options.ignore_md5 == Some(true),

@@ -68,9 +68,10 @@ impl<'a> Part<'a> {
     }
 
     /// Gives the data its final name, durably.
-    pub async fn publish(&self, length: u64, overwrite: bool) -> DiskResult<()> {
+    pub async fn publish(&self, length: u64, modified: Option<Duration>, overwrite: bool) -> DiskResult<()> {
         self.check_owned()?;
         self.data.truncate(length)?;
+        restore_time(&*self.data, modified)?;
         if let Err(error) = self.data.sync() {
             // The data still reads back, so a rerun would trust what the disk never got.
             self.discard();
@@ -116,20 +117,36 @@ impl<'a> Part<'a> {
     }
 }
 
+/// Where a file system keeps no times, the content is still worth having.
+pub fn restore_time(file: &dyn File, modified: Option<Duration>) -> DiskResult<()> {
+    match modified.map(|modified| file.set_modified(modified)) {
+        None | Some(Err(DiskError::Unsupported | DiskError::NotGranted)) => Ok(()),
+        Some(set) => set,
+    }
+}
+
 /// The log that an earlier run left.
 pub fn read_log(target: &Place) -> Option<Vec<u8>> {
     disk::read(&*log_place(target).open(Open::Read).ok()?, 0, resume::MAX_LOG).ok()
 }
 
 /// Removes the files that an earlier run left, unless another run has claimed them since `log` was read.
-pub fn remove_left(target: &Place, log: &[u8]) {
-    if read_log(target).as_deref() == Some(log) {
+pub async fn remove_left(client: &Client, target: &Place, log: &[u8]) {
+    let Ok(_turn) = Turn::take(&*client.effects, target).await else { return };
+    if read_log(target).unwrap_or_default() == log {
         let _ = data_place(target).remove();
         let _ = log_place(target).remove();
     }
 }
 
-pub fn log_place(target: &Place) -> Place {
+/// Whether an earlier run left anything.
+pub fn is_any_left(target: &Place) -> bool {
+    [log_place(target), data_place(target), Turn::place(target)]
+        .iter()
+        .any(|place| place.exists() == Ok(true))
+}
+
+fn log_place(target: &Place) -> Place {
     target.side_file("resume")
 }
 

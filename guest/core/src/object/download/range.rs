@@ -42,11 +42,15 @@ impl Objects {
         location: &Location,
         etag: Option<&str>,
         mut length: u64,
+        lane: Lane,
     ) -> Result<First> {
         let mut checksum = self.checksum.get().unwrap_or(Checksum::Crc64);
         let mut is_trial = self.checksum.get().is_none();
         while length > 0 {
             let mut request = range_request(location, etag, &(0..length), checksum);
+            if lane == Lane::Small {
+                request = request.paced(lane, 1);
+            }
             // Azurite answers a request for a CRC-64 with 500.
             request.never_retry = if is_trial { &[500] } else { &[] };
             let mut bytes = Vec::new();

@@ -42,8 +42,14 @@ impl Source {
     pub async fn open(get: &Get) -> Result<(Self, Vec<u8>)> {
         let Get { objects, location, limit, delete, ignore_md5, .. } = get;
         let etag = objects.pin(location, get.etag.as_deref(), Kind::Read).await?;
+        let (length, lane) = match get.listed_size {
+            // An empty object has no range to ask for.
+            Some(0) => (0, Lane::Small),
+            Some(..=FIRST_RANGE) => (FIRST_RANGE, Lane::Small),
+            _ => (FIRST_RANGE, Lane::Download),
+        };
         let First { object, bytes } =
-            objects.read_first(location, etag.as_deref(), FIRST_RANGE.min(*limit)).await?;
+            objects.read_first(location, etag.as_deref(), length.min(*limit), lane).await?;
         if *delete && *limit < object.size {
             return Err(Error::invalid(format!(
                 "`limit` would cut the copy short of {} bytes, so the object cannot be deleted; leave out that or `delete`",
@@ -101,13 +107,12 @@ impl Source {
         }
     }
 
-    /// The hash that the copy must have, if there is one. Writes to an append or page blob leave its hash stale.
+    /// The hash that the copy must have, if there is one.
     pub fn stored_md5(&self) -> Option<StoredMd5> {
-        let is_block_blob = self.object.blob_type.as_deref() == Some(blob::BLOCK_BLOB);
-        if self.ignore_md5 || !is_block_blob || self.length < self.object.size {
+        if self.ignore_md5 || self.length < self.object.size {
             return None;
         }
-        StoredMd5::new(self.object.content_md5.as_deref()?, &self.location)
+        StoredMd5::new(blob::trusted_md5(&self.object)?, &self.location)
     }
 
     pub fn is_to_be_deleted(&self) -> bool {

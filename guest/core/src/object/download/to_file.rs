@@ -17,6 +17,7 @@ use crate::{
         crc64::Crc64,
         resume::{self, Entry},
         transfer::Meter,
+        tree::mtime,
     },
     rest::Lane,
 };
@@ -40,6 +41,7 @@ type Gaps = VecDeque<Range<u64>>;
 pub struct ToFile {
     place: Place,
     overwrite: bool,
+    restores_time: bool,
     meter: Rc<Meter>,
     _lock: Lock,
 }
@@ -47,9 +49,13 @@ pub struct ToFile {
 impl ToFile {
     /// Fails if the place is plainly not to be had.
     pub fn new(place: Place, overwrite: bool, meter: Rc<Meter>) -> Result<Self> {
-        let lock = check_destination(&place, overwrite).and_then(|()| Lock::take(&place));
-        let _lock = lock.map_err(|error| place.error(Kind::Read, error))?;
-        Ok(Self { place, overwrite, meter, _lock })
+        let _lock = lock_destination(&place, overwrite).map_err(|error| place.error(Kind::Read, error))?;
+        Ok(Self { place, overwrite, restores_time: false, meter, _lock })
+    }
+
+    /// Gives the file the modification time that its object has stored.
+    pub fn with_time(self) -> Self {
+        Self { restores_time: true, ..self }
     }
 
     pub async fn download(&self, get: &Get) -> Result<ObjectInfo> {
@@ -114,7 +120,8 @@ impl ToFile {
             self.hash_up_to(source, &*part.data, md5, source.length).await?;
             md5.check()?;
         }
-        self.disk(part.publish(source.length, self.overwrite).await)
+        let modified = mtime::of(&source.object).filter(|_| self.restores_time);
+        self.disk(part.publish(source.length, modified, self.overwrite).await)
     }
 
     /// Ranges go to the file as they arrive, so that the number in flight costs no memory.
@@ -175,8 +182,9 @@ impl ToFile {
         let log = part::read_log(&self.place).unwrap_or_default();
         let Some(file) = self.published_earlier(&source.objects, &log, header, source.length).await? else {
             // A rerun that forgot `overwrite` must not cost the progress.
-            if resume::is_about(&log, &source.location.label()) && !resume::overwrites(&log) {
-                part::remove_left(&self.place, &log);
+            let is_useless = resume::is_about(&log, &source.location.label()) && !resume::overwrites(&log);
+            if is_useless || resume::is_torn(&log) {
+                part::remove_left(&source.objects.client, &self.place, &log).await;
             }
             return self.disk(Err(DiskError::Exists));
         };
@@ -186,21 +194,27 @@ impl ToFile {
         }
         self.disk(self.place.check_holds(&*file))?;
         let deleted = source.delete_if_asked().await;
-        part::remove_left(&self.place, &log);
+        part::remove_left(&source.objects.client, &self.place, &log).await;
         deleted.map(|()| source.object.clone())
     }
 
     /// Removes what an earlier run left of an object that is gone. Gives the object if that
     /// run had saved it, and so died after its own delete.
     async fn tidy_up_after(&self, get: &Get) -> Option<ObjectInfo> {
-        let log = part::read_log(&self.place).filter(|log| resume::is_about(log, &get.location.label()))?;
+        let log = part::read_log(&self.place).unwrap_or_default();
+        if !resume::is_about(&log, &get.location.label()) {
+            if resume::is_torn(&log) && part::is_any_left(&self.place) {
+                part::remove_left(&get.objects.client, &self.place, &log).await;
+            }
+            return None;
+        }
         let (etag, size) = resume::version(&log)?;
         let (container, name) = (get.location.container.0.clone(), get.location.name.clone());
         let object = ObjectInfo { container, name, size, etag, ..ObjectInfo::default() };
         let header = resume::header(&object, size);
         let is_saved =
             get.delete && self.published_earlier(&get.objects, &log, &header, size).await.ok()?.is_some();
-        part::remove_left(&self.place, &log);
+        part::remove_left(&get.objects.client, &self.place, &log).await;
         is_saved.then_some(object)
     }
 
@@ -225,7 +239,8 @@ impl ToFile {
         Ok(Some(file))
     }
 
-    /// The ranges that are not in the log, or not in the file as the log describes them. `source` is told of the others.
+    /// The ranges that are not in the log, or not in the file as the log describes them.
+    /// With a `source` the others are taken over for it.
     async fn find_gaps(
         &self,
         objects: &Objects,
@@ -237,7 +252,17 @@ impl ToFile {
         let (mut gaps, mut covered) = (Gaps::new(), 0);
         for entry @ Entry { range, .. } in logged {
             let mut crc = Crc64::default();
-            let read = self.disk(objects.scan(file, range.clone(), |chunk| crc.update(chunk)).await)?;
+            let (mut offset, mut rewritten) = (range.start, Ok(()));
+            let take_in = |chunk: &[u8]| {
+                crc.update(chunk);
+                // Data whose sync failed in another run still reads back. Only writing it again gets it synced.
+                if source.is_some() && rewritten.is_ok() {
+                    rewritten = file.write_at(offset, chunk);
+                    offset += chunk.len() as u64;
+                }
+            };
+            let read = self.disk(objects.scan(file, range.clone(), take_in).await)?;
+            self.disk(rewritten)?;
             if range.end <= covered || read < range.end - range.start || crc.finish() != entry.crc {
                 continue;
             }
@@ -266,17 +291,22 @@ impl ToFile {
     }
 }
 
-fn check_destination(place: &Place, overwrite: bool) -> DiskResult<()> {
-    if place.shown().ends_with('/') {
+fn lock_destination(place: &Place, overwrite: bool) -> DiskResult<Lock> {
+    let found = match place.stat() {
+        Ok(stat) => Some(stat),
+        Err(DiskError::NotFound) => None,
+        Err(error) => return Err(error),
+    };
+    if place.shown().ends_with('/') || found.is_some_and(|stat| stat.is_directory()) {
         return Err(DiskError::IsDirectory);
     }
-    match place.stat() {
-        Ok(stat) if stat.is_directory => Err(DiskError::IsDirectory),
-        // With a log beside it, it may be this download's own.
-        Ok(_) if !overwrite && !part::log_place(place).exists()? => Err(DiskError::Exists),
-        Ok(_) | Err(DiskError::NotFound) => Ok(()),
-        Err(error) => Err(error),
+    // Before the refusal, so that even a refused run clears a lock file that a crash left.
+    let lock = Lock::take(place)?;
+    // With a log beside it, the file may be this download's own. Other side files are to be cleared.
+    if found.is_some() && !overwrite && !part::is_any_left(place) {
+        return Err(DiskError::Exists);
     }
+    Ok(lock)
 }
 
 fn take_range(gaps: &mut Gaps, size: u64) -> Option<Range<u64>> {

@@ -18,24 +18,35 @@ const TAIL: u64 = 4096;
 
 /// With `growing`, the content is what the file holds now, whatever is added later.
 pub fn open(objects: &Objects, place: Place, growing: bool) -> Result<Rc<dyn Content>> {
-    let open = || -> DiskResult<Rc<dyn Content>> {
+    let open = || {
         let file = place.open(Open::Read)?;
         let at_start = file.stat()?;
-        if at_start.is_directory {
-            return Err(DiskError::IsDirectory);
-        }
-        let tail_start = at_start.size.saturating_sub(TAIL);
-        let mut tail = disk::read(&*file, tail_start, at_start.size - tail_start + 1)?;
-        let ends_elsewhere = tail_start + tail.len() as u64 != at_start.size;
-        let is_size_wrong = ends_elsewhere && file.stat()?.size == at_start.size;
-        let source = Source { file, place: place.clone(), at_start };
-        if is_size_wrong {
-            return Ok(Rc::new(UnsizedFile { source, read: Cell::new(0), cutter: Cutter::default() }));
-        }
-        tail.truncate((at_start.size - tail_start) as usize);
-        Ok(Rc::new(SizedFile { objects: objects.clone(), source, growing, tail, given: Cell::new(0) }))
+        from_open(objects, &place, file, at_start, growing)
     };
     open().map_err(|error| place.error(Kind::Write, error))
+}
+
+/// The upload fails if the file is no longer as it was `at_start`.
+pub fn from_open(
+    objects: &Objects,
+    place: &Place,
+    file: Rc<dyn File>,
+    at_start: Stat,
+    growing: bool,
+) -> DiskResult<Rc<dyn Content>> {
+    if at_start.is_directory() {
+        return Err(DiskError::IsDirectory);
+    }
+    let tail_start = at_start.size.saturating_sub(TAIL);
+    let mut tail = disk::read(&*file, tail_start, at_start.size - tail_start + 1)?;
+    let ends_elsewhere = tail_start + tail.len() as u64 != at_start.size;
+    let is_size_wrong = ends_elsewhere && file.stat()?.size == at_start.size;
+    let source = Source { file, place: place.clone(), at_start };
+    if is_size_wrong {
+        return Ok(Rc::new(UnsizedFile { source, read: Cell::new(0), cutter: Cutter::default() }));
+    }
+    tail.truncate((at_start.size - tail_start) as usize);
+    Ok(Rc::new(SizedFile { objects: objects.clone(), source, growing, tail, given: Cell::new(0) }))
 }
 
 struct Source {

@@ -8,7 +8,9 @@ mod file;
 mod publish;
 mod staging;
 mod stream;
+mod with_time;
 
+pub(super) use content::BLOCK;
 pub use file::block_size;
 pub(super) use staging::Route;
 pub use stream::Upload;
@@ -49,6 +51,11 @@ enum Step {
 }
 
 impl Objects {
+    /// Fails if a put with these options would, before it sent anything.
+    pub fn check_put(&self, options: &PutOptions) -> Result<()> {
+        Put::new(self, options, None).map(drop)
+    }
+
     pub fn start_put(&self, options: &PutOptions, payload: Payload) -> Result<Transfer> {
         let put = Put::new(self, options, payload.property("ObjectName"))?;
         let growing = options.growing == Some(true);
@@ -237,8 +244,13 @@ impl Put {
     }
 
     fn already_exists(&self) -> Error {
-        self.error(Cause::AlreadyExists, "the object already exists; choose another name, or use `overwrite`")
+        already_exists(&self.location)
     }
+}
+
+pub(super) fn already_exists(location: &Location) -> Error {
+    let message = "the object already exists; choose another name, or use `overwrite`";
+    Error::new(Kind::Write, Cause::AlreadyExists, message).context(location.subject())
 }
 
 fn checksummed(request: Request, block: Block) -> Request {

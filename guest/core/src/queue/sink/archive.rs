@@ -6,6 +6,7 @@ use crate::{
     effects::Effects,
     error::{Kind, Result},
     queue::{
+        Codec,
         delivery::{Delivery, Verdict},
         format::Layout,
     },
@@ -36,10 +37,10 @@ impl ArchiveSink {
         path: &str,
         format: Option<Format>,
         columns: Option<&[String]>,
-        is_binary: bool,
+        codec: &Codec,
     ) -> Result<(Self, Commit)> {
         let place = Place::new(&*effects, path, Kind::Write)?;
-        let framing = ArchiveFraming::choose(&place, format, columns, is_binary)?;
+        let framing = ArchiveFraming::choose(&place, format, columns, codec)?;
         let layout = framing.layout.clone();
         let appender = Appender::open(effects, place.clone(), Box::new(framing)).await;
         let appender = appender.map_err(|error| place.error(Kind::Write, error))?;

@@ -4,18 +4,19 @@ use crate::{
     disk::{self, Framing, Place, Tail, end_before_zeros},
     effects::{DiskError, DiskResult, File, Open},
     error::{Error, Kind, Result},
-    queue::format::{COLUMN_NAMES, Layout},
+    queue::{
+        Codec,
+        format::{self, BOM, COLUMN_NAMES, ENCODING, Layout, is_our_own_line},
+    },
 };
 use azconn_wit::Format;
 use serde::de::IgnoredAny;
 use std::{collections::BTreeMap, rc::Rc};
 
-/// No record of ours is longer: 64 KiB of body, and its wire text, fully escaped.
-const MAX_RECORD: u64 = 1 << 20;
+const MAX_RECORD: u64 = format::MAX_RECORD as u64;
 /// A shell may have sent this many lines of our own messages to the file before the first record.
 const MAX_OTHER_LINES: usize = 16;
 const COMPRESSED: [&str; 10] = ["gz", "gzip", "tgz", "zip", "bz2", "xz", "zst", "lz4", "br", "7z"];
-const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 const FOREIGN: &str = "it is not an archive of this format, encoding and set of columns, \
     so appending would spoil it; name a new file";
@@ -31,32 +32,34 @@ impl ArchiveFraming {
         place: &Place,
         format: Option<Format>,
         columns: Option<&[String]>,
-        is_binary: bool,
+        codec: &Codec,
     ) -> Result<Self> {
         let extension = place.name().rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
         let extension = extension.unwrap_or_default();
-        let framing = |format| {
-            let layout = Layout::new(format, columns, is_binary, true)?;
-            Ok::<_, Error>(Self { header: layout.header(), layout: Rc::new(layout) })
-        };
+        let layout = |format| Layout::new(format, columns, codec.is_binary(), true);
         let by_name = if extension == "csv" { Format::Csv } else { Format::Jsonl };
-        let preferred = framing(format.unwrap_or(by_name))?;
+        let preferred = Self::new(layout(format.unwrap_or(by_name))?.naming_encoding(codec));
 
         // Whatever keeps the file from being read will be reported when it is opened for writing.
         let Ok(file) = place.open(Open::Read) else { return preferred.for_new_file(place, &extension) };
         let end = file
             .stat()
-            .and_then(|stat| if stat.is_directory { Ok(0) } else { end_before_zeros(&*file, stat.size) });
+            .and_then(|stat| if stat.is_directory() { Ok(0) } else { end_before_zeros(&*file, stat.size) });
         let end = end.map_err(|error| place.error(Kind::Write, error))?;
         if end == 0 {
             return preferred.for_new_file(place, &extension);
         }
         let start =
             disk::read(&*file, 0, end.min(MAX_RECORD)).map_err(|error| place.error(Kind::Write, error))?;
-        // The content outranks the name.
-        let candidates = [preferred, framing(format.unwrap_or(Format::Jsonl))?];
+        // The content outranks the name, and a CSV keeps its columns though none is for the encoding.
+        let as_json = Self::new(layout(format.unwrap_or(Format::Jsonl))?.naming_encoding(codec));
+        let candidates = [preferred, Self::new(layout(format.unwrap_or(by_name))?), as_json];
         let found = candidates.into_iter().find(|framing| framing.recognises(&start));
         found.ok_or_else(|| Error::invalid(format!("file {:?}: {FOREIGN}", place.shown())))
+    }
+
+    fn new(layout: Layout) -> Self {
+        Self { header: layout.header(), layout: Rc::new(layout) }
     }
 
     fn for_new_file(self, place: &Place, extension: &str) -> Result<Self> {
@@ -78,11 +81,10 @@ impl ArchiveFraming {
             Format::Csv => {
                 let unquoted = |line: &[u8]| String::from_utf8_lossy(line).replace('"', "");
                 let is_header = |line: &[u8]| unquoted(line).trim_end() == self.header.trim_end();
-                self.header.as_bytes().starts_with(start)
-                    || lines.find(|line| !is_our_message(line)).is_none_or(is_header)
+                self.header.as_bytes().starts_with(start) || lines.next().is_some_and(is_header)
             }
             Format::Jsonl => {
-                let first = lines.take(MAX_OTHER_LINES).find(|line| !is_our_message(line));
+                let first = lines.take(MAX_OTHER_LINES).find(|line| !is_our_own_line(line));
                 first.is_none_or(|line| is_record(line) || self.is_torn_line(line))
             }
         }
@@ -115,12 +117,14 @@ impl ArchiveFraming {
             return Tail { torn_from: Some(0), ending: b"\r\n" };
         }
         let outside_a_cell = if offset == 0 { 0 } else { first_opening_quote(last).unwrap_or(0) };
-        let (mut in_cell, mut row_start) = (false, None);
+        let (mut in_cell, mut closed_at, mut row_start) = (false, None, None);
         for index in memchr::memchr2_iter(b'"', b'\n', last).filter(|index| *index >= outside_a_cell) {
-            if last[index] == b'"' {
-                in_cell = !in_cell;
-            } else if !in_cell {
-                row_start = Some(index + 1);
+            match (last[index], in_cell) {
+                (b'"', true) => (in_cell, closed_at) = (false, Some(index)),
+                // Readers take a quote in the middle of an unquoted cell, as in `5" disk`, for text.
+                (b'"', false) => in_cell = starts_cell(last, index) || closed_at == Some(index - 1),
+                (_, true) => {}
+                (_, false) => row_start = Some(index + 1),
             }
         }
         let row = &last[row_start.unwrap_or(0)..];
@@ -130,7 +134,7 @@ impl ArchiveFraming {
         let between_cells: Vec<&[u8]> = row.split(|byte| *byte == b'"').step_by(2).collect();
         let is_like_ours = between_cells.iter().all(|gap| matches!(gap, [] | [b',']));
         let commas = between_cells.iter().filter(|gap| !gap.is_empty()).count();
-        let is_unfinished = in_cell || row.ends_with(b",") || commas < self.layout.columns.len();
+        let is_unfinished = in_cell || row.ends_with(b",") || commas < self.header.matches(',').count();
         let ending: &[u8] = match row {
             _ if in_cell => b"\"\r\n",
             [.., b'\r'] => b"\n",
@@ -168,15 +172,14 @@ impl Framing for ArchiveFraming {
 fn is_record(line: &[u8]) -> bool {
     let Ok(fields) = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(line) else { return false };
     let has = |name: &str| fields.contains_key(name);
-    let is_ours =
-        |name: &String| COLUMN_NAMES.contains(&name.as_str()) || name == "base64" || name == "wire_text";
+    let is_ours = |name: &String| {
+        COLUMN_NAMES.contains(&name.as_str()) || name == "base64" || name == "wire_text" || name == ENCODING
+    };
     (has("text") || has("base64")) && (fields.keys().all(is_ours) || (has("id") && has("insertion_time")))
 }
 
-/// A drain's summary or warning, which `2>&1` puts among the records.
-fn is_our_message(line: &[u8]) -> bool {
-    line.starts_with(b"azconn: ")
-        || (line.starts_with(b"{\"queue\":") && memchr::memmem::find(line, b"\"stop_reason\"").is_some())
+fn starts_cell(csv: &[u8], index: usize) -> bool {
+    index == 0 || b",\r\n".contains(&csv[index - 1])
 }
 
 /// Where a quoted cell is sure to start, in a piece from the middle of a file. Inside a cell quotes come
@@ -186,7 +189,7 @@ fn first_opening_quote(csv: &[u8]) -> Option<usize> {
     loop {
         let start = position + memchr::memchr(b'"', &csv[position..])?;
         position = start + csv[start..].iter().position(|byte| *byte != b'"')?;
-        if (position - start) % 2 == 1 && !b",\r\n".contains(&csv[position]) {
+        if (position - start) % 2 == 1 && starts_cell(csv, start) && !b",\r\n".contains(&csv[position]) {
             return Some(start);
         }
     }

@@ -6,7 +6,11 @@ use crate::{
     disk::{self, Place},
     effects::{DiskError, DiskResult, File, Open},
     error::{Cause, Error, Kind, Result},
-    queue::delivery::{Delivery, Verdict},
+    queue::{
+        Codec,
+        delivery::{Delivery, Verdict},
+        format::{ENCODING, encoding_file},
+    },
 };
 use azconn_wit::{IfExists, Message};
 use futures_util::future::LocalBoxFuture;
@@ -25,6 +29,8 @@ pub struct FolderSink {
     client: Rc<Client>,
     folder: Place,
     if_exists: IfExists,
+    /// How bodies were decoded, where their files do not show it.
+    encoding: Option<String>,
     written: RefCell<Vec<Delivery>>,
 }
 
@@ -37,10 +43,11 @@ struct Draft<'a> {
 }
 
 impl FolderSink {
-    pub fn open(client: Rc<Client>, path: &str, if_exists: IfExists) -> Result<Self> {
+    pub fn open(client: Rc<Client>, path: &str, if_exists: IfExists, codec: &Codec) -> Result<Self> {
         let folder = Place::new(&*client.effects, path, Kind::Write)?;
         folder.create_directories().map_err(|error| folder.error(Kind::Write, error))?;
-        Ok(Self { client, folder, if_exists, written: RefCell::default() })
+        let encoding = (!codec.is_plain() && !codec.is_binary()).then(|| codec.to_string());
+        Ok(Self { client, folder, if_exists, encoding, written: RefCell::default() })
     }
 
     /// Adds a verdict for each of the first messages, until the disk fails. They hold once the folder is synced.
@@ -63,12 +70,13 @@ impl FolderSink {
         outcome
     }
 
-    /// Writes the body, and the wire text if there is one.
-    fn draft<'a>(&self, message: &'a Message) -> DiskResult<Vec<Draft<'a>>> {
+    /// Writes the body, and what else a restore needs.
+    fn draft<'a>(&'a self, message: &'a Message) -> DiskResult<Vec<Draft<'a>>> {
         let body = (if message.bytes.is_some() { "bin" } else { "txt" }, message.body());
         let wire = message.wire_text.as_ref().map(|text| ("wire", text.as_bytes()));
+        let encoding = self.encoding.as_ref().map(|label| (ENCODING, label.as_bytes()));
         let mut drafts = Vec::new();
-        for (extension, content) in [body].into_iter().chain(wire) {
+        for (extension, content) in [body].into_iter().chain(wire).chain(encoding) {
             // Only one consumer has a message at each dequeue count, so the name is ours alone.
             let temporary =
                 |count| self.folder.child(&format!(".{}.{count}.{extension}.azconn-part", stem(&message.id)));
@@ -95,7 +103,11 @@ impl FolderSink {
             draft.file.sync()?;
             loop {
                 let suffix = if copy == 0 { String::new() } else { format!("-{copy}") };
-                let target = self.folder.child(&format!("{}{suffix}.{}", stem(&message.id), draft.extension));
+                let stem = stem(&message.id) + &suffix;
+                let target = self.folder.child(&match draft.extension {
+                    ENCODING => encoding_file(&stem),
+                    extension => format!("{stem}.{extension}"),
+                });
                 match draft.publish_as(&target, self.if_exists == IfExists::Overwrite) {
                     Ok(()) => break,
                     Err(DiskError::Exists) if already_holds(&target, draft.content) => break,

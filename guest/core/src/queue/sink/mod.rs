@@ -2,12 +2,14 @@
 
 mod archive;
 mod archive_framing;
+mod blobs;
 mod caller;
 mod collector;
 mod folder;
 mod queue;
 
 pub use archive::ArchiveSink;
+pub use blobs::BlobSink;
 pub use caller::CallerSink;
 pub use collector::{Collected, CollectorSink};
 pub use folder::FolderSink;
@@ -23,6 +25,9 @@ pub trait Sink {
 
     /// Takes deliveries, and promises nothing yet. It may be called while a commit is under way.
     fn write(&self, deliveries: Vec<Delivery>);
+
+    /// Says that nothing more is coming, so the sink should not wait for more before it commits.
+    fn flush(&self) {}
 
     /// Makes some of what was written durable. It is called again and again, until every delivery has come back.
     fn commit(&self) -> LocalBoxFuture<'_, Commit>;

@@ -68,6 +68,9 @@ impl Source {
     fn finish(&self, job: &Job, answer: Answer) -> Option<Ending> {
         let now = self.now();
         self.change(|state| {
+            if let (Step::Renew, Answer::Done(_)) = (job.step, &answer) {
+                state.ledger.are_renewals_failing = false;
+            }
             let ending = state.table.finish(job, answer, now);
             if let Some(Ending::Deleted | Ending::Released) = ending {
                 state.intake.finish_message(now);
@@ -92,7 +95,12 @@ impl Source {
             }
         };
         let error = error.context(consequence);
-        if is_outage_to_outlast && is_warning {
+        if job.step == Step::Renew && error.may_pass() {
+            // The next renewal may get through, and one warning stands for the whole outage.
+            if !std::mem::replace(&mut self.state.borrow_mut().ledger.are_renewals_failing, true) {
+                self.report_warning(error.about(&**job.ticket.id()));
+            }
+        } else if is_outage_to_outlast && !job.ticket.is_collecting_errors() {
             self.report_warning(error.about(&**job.ticket.id()));
         } else if is_outage_to_outlast {
             self.report_error_of(&job.ticket, error);

@@ -21,11 +21,10 @@ const MAX_KEPT: usize = 3_000_000;
 impl Source {
     pub(super) fn apply_receive(&self, receive: Receive, reply: Result<Messages>) {
         let now = self.now();
-        let Messages { stored, at } = match reply {
+        let Messages { stored, at: service_time } = match reply {
             Ok(messages) => messages,
             Err(error) => return self.receive_failed(receive, error),
         };
-        let service_time = at.unwrap_or_else(|| self.client().effects.wall_clock().into());
         let mut lost = Vec::new();
         let (lengthened_to, kept) = self.change(|state| {
             let mut brought = Brought::default();
@@ -33,7 +32,6 @@ impl Source {
                 lost.extend(self.admit(state, message, &receive, service_time, &mut brought));
             }
             state.seen.replies += 1;
-            state.seen.from_start += u64::from(brought.from_start);
             state.seen.start.get_or_insert(start_time(service_time));
             let before = state.intake.visibility;
             match (state.intake.finish(now, receive, &brought), state.phase) {
@@ -99,8 +97,12 @@ impl Source {
         let newer_receipt = self.plan.keeps().then(|| arrival.hold.clone());
         brought.bytes += stored.text.len();
 
-        let lost = match state.table.admit(arrival, |ticket| self.delivery(ticket, stored)) {
-            Admission::New => None,
+        let lost = match state.table.admit(arrival, |ticket| self.delivery(ticket, stored, service_time)) {
+            Admission::New => {
+                state.seen.distinct += 1;
+                state.seen.from_start += u64::from(!is_newcomer);
+                None
+            }
             Admission::Changed(lost) => lost,
             repeat @ (Admission::Again | Admission::Stale) => {
                 if let (Admission::Again, Some(hold)) = (repeat, newer_receipt) {
@@ -116,14 +118,15 @@ impl Source {
         lost
     }
 
-    fn delivery(&self, ticket: Ticket, stored: Stored) -> Delivery {
+    fn delivery(&self, ticket: Ticket, stored: Stored, service_time: Timestamp) -> Delivery {
         let is_at_limit =
             self.plan.poison.as_ref().is_some_and(|rules| rules.is_at_limit(stored.dequeue_count));
         Delivery {
             ticket,
             life: stored.expires.since(stored.inserted),
+            age: service_time.since(stored.inserted),
             text_for_poison: is_at_limit.then(|| stored.text.clone()),
-            _memory: self.client().budget.reserve(stored.text.len() * MEMORY_PER_BYTE),
+            memory: Some(self.client().budget.reserve(stored.text.len() * MEMORY_PER_BYTE)),
             message: stored.into(),
         }
     }

@@ -25,6 +25,8 @@ const REPEAT_REPLIES_TO_LENGTHEN: u32 = 2;
 pub struct Intake {
     /// The lease that receives ask for, in seconds.
     pub visibility: u32,
+    /// The last reply held messages whose lease had lapsed.
+    pub is_repeating: bool,
     follow: bool,
     /// Messages that may still be taken, under `max`.
     left: u64,
@@ -70,9 +72,11 @@ impl Intake {
     pub fn new(plan: &Plan) -> Self {
         Self {
             visibility: plan.visibility,
+            is_repeating: false,
             follow: plan.follow,
-            left: plan.max.unwrap_or(u64::MAX),
-            batch: plan.batch,
+            // Finding the chosen messages may take any number of others.
+            left: plan.max.filter(|_| plan.choice.is_none()).unwrap_or(u64::MAX),
+            batch: plan.batch.or(plan.choice.as_ref().map(|_| MAX_BATCH)),
             read_ahead: plan.read_ahead,
             receives: 0,
             asked: 0,
@@ -146,6 +150,7 @@ impl Intake {
     pub fn finish(&mut self, now: Duration, receive: Receive, brought: &Brought) -> Option<StopReason> {
         let new = brought.from_start + brought.newcomers;
         let total = new + brought.repeats;
+        self.is_repeating = brought.repeats > 0;
         if total == 0 {
             self.finish_empty(now, receive);
             return (!self.follow).then_some(StopReason::Empty);

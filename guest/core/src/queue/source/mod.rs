@@ -73,7 +73,9 @@ pub struct Seen {
     pub replies: u64,
     /// Messages inserted after this are newcomers. It is known from the first reply on.
     pub start: Option<Timestamp>,
-    /// The messages that are not newcomers.
+    /// As in Azure's count, a message that has had several bodies is one.
+    pub distinct: u64,
+    /// Those of them that are not newcomers.
     pub from_start: u64,
     /// When the first of the messages expires.
     pub first_expiry: Option<Duration>,
@@ -179,8 +181,15 @@ impl Source {
     /// After finding the queue empty, looks again.
     pub fn look_again(&self) {
         self.change(|state| {
-            if state.phase == Phase::Finishing(StopReason::Empty) {
-                state.phase = Phase::Receiving;
+            if state.phase != Phase::Finishing(StopReason::Empty) {
+                return;
+            }
+            state.phase = Phase::Receiving;
+            // What could not be delivered gets another attempt, or it would never reach the poison queue.
+            if !self.plan.keeps() && self.plan.choice.is_none() {
+                for message in state.table.take_kept() {
+                    state.table.release_kept(message);
+                }
             }
         });
     }

@@ -20,6 +20,7 @@ pub struct Ledger {
     pub errors: Vec<Error>,
     pub warnings: Vec<Error>,
     pub receipts: Vec<Receipt>,
+    pub are_renewals_failing: bool,
     renewals: Option<GivenUp>,
     deletes: Option<GivenUp>,
     releases: Option<GivenUp>,

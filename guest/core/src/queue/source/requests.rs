@@ -155,6 +155,10 @@ impl Source {
         }
         let counts = state.table.counts();
         let window = self.client().limiter.window(Lane::Small);
+        // Each receive would replace the receipts of the deletes that wait, and none would ever succeed.
+        if state.intake.is_repeating && counts.settling >= self.client().limiter.fan_out(Lane::Small) {
+            return None;
+        }
         // A sink that would take anything is offered what one round of deletes can deal with.
         let demand = if room.messages == usize::MAX { window.max(MAX_BATCH as usize) } else { room.messages };
         let backlog = counts.settling.saturating_sub(self.enough_settling());

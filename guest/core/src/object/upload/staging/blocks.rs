@@ -10,13 +10,14 @@ use crate::{
     object::{
         blob,
         properties::WRITE_ID,
+        tree::SMALL_FILE,
         upload::{
             Put, checksummed,
             content::{Block, Cut},
             publish::Publication,
         },
     },
-    rest::{Api, Reply, Request},
+    rest::{Api, Lane, Reply, Request},
 };
 use futures_util::future::ready;
 
@@ -75,7 +76,8 @@ impl<'put> Staging<'put> for Blocks<'put> {
     }
 
     fn stage_whole(&self, block: Block) -> Pending<'_, Publication> {
-        let request = checksummed(blob::put(&self.put.location, &self.put.properties), block);
+        let (lane, weight) = if block.len() <= SMALL_FILE { (Lane::Small, 1) } else { (Lane::Upload, block.len()) };
+        let request = checksummed(blob::put(&self.put.location, &self.put.properties), block).paced(lane, weight);
         Box::pin(ready(Ok(Publication { request, etag: None })))
     }
 

@@ -101,9 +101,9 @@ impl<'put> Staging<'put> for Dfs<'put> {
     }
 
     fn fall_back(&self, error: Error) -> Pending<'_, Box<dyn Staging<'put> + 'put>> {
-        // If this endpoint is out of reach, the other's refusal is what the user can act on.
-        let is_unreachable =
-            error.status.is_none() && matches!(error.cause, Cause::Unavailable | Cause::DeniedByHost);
-        Box::pin(ready(Err(self.refusal.clone().filter(|_| is_unreachable).unwrap_or(error))))
+        // If there is no dfs service here either, the first refusal is what the user can act on.
+        let has_created = self.put.objects.ledger.borrow().temporaries.contains(&self.put.temporary());
+        let is_absent = !has_created && matches!(error.status, None | Some(400));
+        Box::pin(ready(Err(self.refusal.clone().filter(|_| is_absent).unwrap_or(error))))
     }
 }

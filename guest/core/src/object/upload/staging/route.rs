@@ -47,6 +47,8 @@ pub fn after_refusal(put: &Put, error: Error) -> Result<Box<dyn Staging<'_> + '_
         }
         // A SAS that may not write here might create a temporary file there, and be unable to remove it.
         _ if lacks_permission(&error) => put.client().settings.credential.sas().is_none(),
+        // Where only a dfs address was given, and no blob address follows from it, dfs got this request.
+        (Cause::Refused, _) if error.status == Some(400) => has_one_address(put),
         // A proxy's refusal has no code.
         _ => error.code.is_none() && matches!(error.status, Some(403 | 405 | 501)),
     };
@@ -73,6 +75,11 @@ pub fn keep_to_dfs(put: &Put) {
 
 fn may_use_dfs(put: &Put) -> bool {
     put.location.service == Service::Adls && put.client().settings.endpoint(Api::Dfs).is_ok()
+}
+
+fn has_one_address(put: &Put) -> bool {
+    let address = |api| put.client().settings.endpoint(api).ok().map(ToString::to_string);
+    address(Api::Blob) == address(Api::Dfs)
 }
 
 async fn find_endpoint(put: &Put) -> Result<Api> {
