@@ -36,10 +36,18 @@ def _transfer(
     return Entry(work, _verified(bench.azconn("blob", verb, OBJECT, file, *flags, tls=tls), size))
 
 
+def _ignoring_md5(bench: Bench, direction: str, file: Path, size: int) -> dict[str, Command]:
+    """Checking a blob's stored MD5 takes one core longer than all the rest of a download."""
+    if direction == "up":
+        return {}
+    return {f"{AZCONN}, --ignore-md5": _transfer(bench, direction, file, size, "--ignore-md5").command}
+
+
 def _beside_tuned_peers(bench: Bench, direction: str) -> Race:
     file, size = bench.memory / "file", bench.scaled(GIB)
     own = _transfer(bench, direction, file, size, md5=True)
-    commands = {AZCONN: own.command} | peers.object_store(bench, direction, file)
+    commands = {AZCONN: own.command} | _ignoring_md5(bench, direction, file, size)
+    commands |= peers.object_store(bench, direction, file)
     commands["object_store, all threads" + CONTROL] = commands["object_store, all threads"]
     commands["rclone"] = peers.verifying_rclone(bench, direction, file, size)
     commands["azcopy"] = peers.verifying_azcopy(bench, direction, file)
@@ -59,6 +67,7 @@ def _beside_default_peers(bench: Bench, direction: str) -> Race:
     file, undelayed = bench.memory / "file", f"{AZCONN}, no delay"
     own = _transfer(bench, direction, file, bench.scaled(GIB), md5=True)
     library = peers.object_store(bench, f"default-{direction}", file)["object_store, all threads"]
+    ours = {AZCONN: own.command} | _ignoring_md5(bench, direction, file, bench.scaled(GIB))
     others = {
         # Its download is one stream, which takes the link's 21 seconds every time.
         "object_store": replace(library, most_runs=1) if direction == "down" else library,
@@ -66,7 +75,7 @@ def _beside_default_peers(bench: Bench, direction: str) -> Race:
         "azcopy": peers.azcopy(bench, direction, file),
     }
     target = faster_or_unslowed(2, tuple(others), 0.9, undelayed)
-    far = race(own.work, {AZCONN: own.command} | others, target, bounded_memory, link=FAR)
+    far = race(own.work, ours | others, target, bounded_memory, link=FAR)
     return replace(far, entries={**far.entries, undelayed: own})
 
 

@@ -8,7 +8,10 @@ store.job(step("put-object", name="a", text="x"))               # the answers of
 
 import json
 import random
+import re
 from base64 import b64decode, b64encode
+
+from harness import azure_error
 
 MIB = 1 << 20
 BLOCK = 4 * MIB
@@ -70,10 +73,18 @@ class Store:
         self.cli, self.directory = azconn.on(server), azconn.cwd
         self._intercept = intercept
 
+    def interceptor(self, handler):
+        """One that azconn is not told of."""
+        return self._intercept(self.server, handler)
+
     def intercept(self, handler=None):
-        proxy = self._intercept(self.server, handler)
+        proxy = self.interceptor(handler)
         self.cli = self.cli.on(proxy)
         return proxy
+
+    def use_sas(self, sas, through=None):
+        settings = (through or self.server).connection_string_with(f"SharedAccessSignature={sas}")
+        self.cli = self.cli.with_env(AZURE_STORAGE_CONNECTION_STRING=settings)
 
     def blob(self, verb, name, *args, how="run", **options):
         """`how` is the runner's method: run, fails or start."""
@@ -106,6 +117,19 @@ class Store:
         """The working directory, hidden files included."""
         return sorted(path.name for path in self.directory.iterdir())
 
+    def logged_bytes(self, name):
+        """How much of a download its resume log records, from the start and without a gap."""
+        log = self.directory / f".{name}.azconn-resume"
+        try:
+            ranges = re.findall(r"^(\d+) (\d+) [0-9a-f]{16}\n", log.read_text(), re.M)
+        except FileNotFoundError:
+            return 0
+        covered = 0
+        for start, end in sorted((int(start), int(end)) for start, end in ranges):
+            if start <= covered:
+                covered = max(covered, end)
+        return covered
+
     def client(self, name):
         if self.service == "adls":
             return self.server.filesystem(self.container).get_file_client(name)
@@ -137,6 +161,20 @@ class Store:
             return sorted(self.server.container(self.container).list_blob_names())
         paths = self.server.filesystem(self.container).get_paths()
         return sorted(path.name for path in paths if not path.is_directory)
+
+
+class DfsStore(Store):
+    """Behind a firewall that lets no write through to the blob endpoint. Handlers see only dfs."""
+
+    def intercept(self, handler=None):
+        def firewall(request):
+            return azure_error(403, "AuthorizationFailure") if request.method == "PUT" else None
+
+        behind = self.interceptor(handler)
+        front = self._intercept(self.server, firewall)
+        behind.endpoints["blob"] = front.endpoints["blob"]
+        self.cli = self.cli.on(behind)
+        return behind
 
 
 class Job:

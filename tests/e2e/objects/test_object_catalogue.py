@@ -36,11 +36,13 @@ def test_odd_names_round_trip(store):
     assert store.names() == []
 
 
-def test_names_that_would_mean_another_object_are_refused(store):
+def test_new_names_that_would_mean_another_object_are_refused(store):
     names = ["", ".", "..", "../other/a", "a/../b", "a/./b", "a.", "a/", "a\\b", "a\x01", "n" * 1025]
     names += ["a//b", "/a"] if store.service == "adls" else []
     proxy = store.intercept()
-    steps = [step(f"{verb}-object", name=name) for name in names for verb in ("get", "stat", "delete")]
+    steps = [
+        step(f"{verb}-object", name=name) for name in ("", "n" * 1025) for verb in ("get", "stat", "delete")
+    ]
     answers = store.job(*steps, *(step("put-object", name=name, text="x") for name in names))
     assert set(map(problem, answers)) == {("bad-option-value", "invalid")}
     assert proxy.requests == []
@@ -52,7 +54,7 @@ def test_names_that_would_mean_another_object_are_refused(store):
         ("name-only", "CONTAINER/NAME"),
         ("../a", "container"),
         ("Upper/a", "lower"),
-        ("http://127.0.0.1/c/a", "URL"),
+        ("s3://bucket/a", "s3"),
     ],
 )
 def test_a_bad_address_is_explained(blobs, address, advice):

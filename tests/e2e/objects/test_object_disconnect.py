@@ -69,6 +69,7 @@ def test_a_failure_inside_a_batch_is_a_warning_that_names_the_object(blobs):
     error = job(step("disconnect"))["error"]
     assert (error["kind"], error["level"]) == ("delete", "warning")
     assert error["subjects"] == [f"{blobs.container}/leased"] and "leased" in error["message"]
+    assert error["done"] == {"deleted_objects": 1, "changed_objects": 0}
     assert blobs.names() == ["leased"] and job.process.wait().status == 1
 
 

@@ -5,7 +5,7 @@ import stat
 import threading
 
 import pytest
-from object_store import BLOCK, MIB, noise, once, range_start
+from object_store import BLOCK, MIB, noise, once, range_start, step
 
 from harness import RESET, STALL, Response, azure_error, wait_until
 
@@ -125,7 +125,6 @@ def test_a_file_that_appears_midway_is_kept(blobs):
 def test_a_full_disk_keeps_the_old_file_and_the_object(blobs):
     blobs.write("a", DATA)
     old = blobs.file("out", b"old")
-    blobs.blob("stat", "a")  # Caches the compiled component, which is over the limit too.
     blobs.cli = blobs.cli.under("prlimit", f"--fsize={MIB}")
     assert "disk is full" in blobs.get("a", old, "--overwrite", "--delete", how="fails").stderr
     assert (old.read_bytes(), blobs.names()) == (b"old", ["a"])
@@ -175,11 +174,14 @@ def test_odd_file_names_work(blobs, name):
     assert blobs.files() == [name]
 
 
-@pytest.mark.parametrize(
-    ("path", "advice"), [(".", "is a directory"), ("absent/out", "create the directory")]
-)
-def test_a_bad_destination_is_explained(blobs, path, advice):
-    assert advice in blobs.get("a", path, how="fails").stderr
+def test_a_bad_destination_is_explained(blobs):
+    blobs.write("a", b"x")
+    assert "create the directory" in blobs.get("a", "absent/out", how="fails").stderr
+    paths = [str(blobs.directory), f"{blobs.directory}/absent/"]
+    steps = [step("get-object", name="a", file=path, overwrite=True) for path in paths]
+    for answer in blobs.job(*steps, flags=["--dir", blobs.directory]):
+        assert "is a directory" in answer["error"]["message"]
+    assert blobs.files() == []
 
 
 def test_a_second_download_at_one_name_is_refused_and_harms_nothing(store):
@@ -189,7 +191,7 @@ def test_a_second_download_at_one_name_is_refused_and_harms_nothing(store):
     proxy = store.intercept(lambda request: go_on.wait(60) and None if range_start(request) else None)
     first = store.get("a", "out", how="start")
     wait_until(lambda: any(map(range_start, proxy.requests)))
-    assert "another download" in store.get("b", "out", "--overwrite", how="fails").stderr
+    assert "locked by another" in store.get("b", "out", "--overwrite", how="fails").stderr
     go_on.set()
     assert first.wait().status == 0
     assert store.files() == ["out"] and (store.directory / "out").read_bytes() == DATA
@@ -216,3 +218,27 @@ def test_a_download_whose_part_was_replaced_neither_publishes_it_nor_deletes(lak
     lake.intercept(once(range_start, replace_the_part))
     result = lake.get("a", "out", "--delete", check=False)
     assert (result.status, lake.names()) == (1, ["a"]) and "out" not in lake.files()
+
+
+@pytest.mark.parametrize("rival", ["a", "b"], ids=["same object", "another object"])
+def test_two_downloads_with_no_lock_between_them_publish_and_delete_only_what_is_whole(lake, rival):
+    """Removing the lock file lets the second one in, as a host or a mount without locks would."""
+    versions = {"a": DATA, "b": noise(len(DATA), 1)}
+    for name, data in versions.items():
+        lake.write(name, data)
+    go_on = threading.Event()
+
+    def damage_after_the_rival_is_done(request):
+        if range_start(request):
+            go_on.wait(60)
+            return request.forward().corrupted()
+
+    proxy = lake.intercept(damage_after_the_rival_is_done)
+    first = lake.get("a", "out", "--overwrite", "--delete", how="start")
+    wait_until(lambda: any(map(range_start, proxy.requests)))
+    (lake.directory / ".out.azconn-lock").unlink()
+    lake.intercept()
+    lake.get(rival, "out", "--overwrite")
+    go_on.set()
+    assert first.wait().status == 1 and lake.names() == ["a", "b"]
+    assert lake.files() == ["out"] and (lake.directory / "out").read_bytes() == versions[rival]

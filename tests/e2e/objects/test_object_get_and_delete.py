@@ -1,9 +1,9 @@
 """Delete after retrieval: only once the copy is safe, and only the version that was copied."""
 
 import pytest
-from object_store import BLOCK, content, noise, once, problem, step
+from object_store import BLOCK, content, noise, once, problem, range_start, step
 
-from harness import RESET, azure_error
+from harness import RESET, azure_error, wait_until
 
 DATA = noise(BLOCK + 1)
 
@@ -68,6 +68,62 @@ def test_output_redirected_to_a_file_is_trusted(store):
     store.write("a", DATA)
     store.get("a", "-", "--delete", stdout=store.directory / "out")
     assert (store.directory / "out").read_bytes() == DATA and store.names() == []
+
+
+def test_redirected_output_keeps_its_place_among_what_the_shell_writes(blobs):
+    blobs.write("a", DATA)
+    blobs.cli = blobs.cli.under("sh", "-c", '{ printf before; "$@"; printf after; } > out', "sh")
+    blobs.get("a", "-", "--delete")
+    assert (blobs.directory / "out").read_bytes() == b"before" + DATA + b"after"
+    assert (blobs.names(), blobs.files()) == ([], ["out"])
+
+
+def write_into(path, mode):
+    with path.open(mode) as file:
+        file.write(b"!")
+
+
+MISHAPS = {
+    "removed": lambda out: out.unlink(),
+    "replaced": lambda out: out.unlink() or out.touch(),
+    "truncated": lambda out: out.write_bytes(b"") and None,
+    "written over": lambda out: write_into(out, "r+b"),
+    "added to": lambda out: write_into(out, "ab"),
+}
+
+
+@pytest.mark.parametrize("mishap", MISHAPS)
+def test_an_object_is_kept_if_its_redirected_copy_is_spoilt(blobs, mishap):
+    def spoil(_):
+        wait_until(lambda: out.stat().st_size)
+        MISHAPS[mishap](out)
+
+    blobs.write("a", DATA)
+    out = blobs.directory / "out"
+    blobs.intercept(once(lambda request: (range_start(request) or 0) > BLOCK // 2, spoil))
+    blobs.get("a", "-", "--delete", stdout=out, how="fails")
+    assert blobs.names() == ["a"]
+
+
+def test_the_summary_never_lands_in_the_only_copy(blobs):
+    blobs.write("a", b"content")
+    blobs.cli = blobs.cli.under("sh", "-c", '"$@" > out 2>&1', "sh")
+    blobs.get("a", "-", "--delete", check=False)
+    assert blobs.names() == ["a"] or (blobs.directory / "out").read_bytes() == b"content"
+
+
+def test_append_adds_objects_to_a_file_that_exists(store):
+    store.write("a", DATA)
+    store.write("b", b"second")
+    out, absent = store.file("out", b"first"), store.directory / "absent"
+    missing, *added = store.job(
+        step("get-object", name="a", file=str(absent), append=True, delete=True),
+        step("get-object", name="a", file=str(out), append=True, delete=True),
+        step("get-object", name="b", file=str(out), append=True, limit=3),
+        flags=["--dir", store.directory],
+    )
+    assert problem(missing) == ("read", "disk") and all(answer["ok"] for answer in added)
+    assert (out.read_bytes(), store.files(), store.names()) == (b"first" + DATA + b"sec", ["out"], ["b"])
 
 
 def test_output_that_cannot_be_written_keeps_the_object(blobs):

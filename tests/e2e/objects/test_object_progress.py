@@ -42,7 +42,7 @@ def test_a_terminal_shows_a_bar_with_rate_and_time_left(lake, direction):
     lake.file("file", data) if direction == "put" else lake.write("a", data)
 
     def hold_the_second_half(request):
-        if range_start(request) or request.query.get("position") == str(BLOCK):
+        if range_start(request) or request.body[:16] == data[BLOCK : BLOCK + 16]:
             go_on.wait(60)
 
     lake.intercept(hold_the_second_half)

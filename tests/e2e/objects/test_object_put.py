@@ -18,49 +18,49 @@ def lose_reply(request):
 
 
 @SMALL_AND_LARGE
-def test_an_existing_object_is_replaced_only_when_asked(store, size):
-    store.write("a", b"old")
-    source = store.file("in", noise(size))
-    assert "--overwrite" in store.put("a", source, how="fails").stderr
-    assert (store.names(), store.read("a")) == (["a"], b"old")
-    store.put("a", source, "--overwrite")
-    assert (store.names(), store.read("a")) == (["a"], noise(size))
+def test_an_existing_object_is_replaced_only_when_asked(target, size):
+    target.write("a", b"old")
+    source = target.file("in", noise(size))
+    assert "--overwrite" in target.put("a", source, how="fails").stderr
+    assert (target.names(), target.read("a")) == (["a"], b"old")
+    target.put("a", source, "--overwrite")
+    assert (target.names(), target.read("a")) == (["a"], noise(size))
 
 
 @SMALL_AND_LARGE
-def test_an_object_that_appears_at_the_last_moment_is_kept(store, size):
-    store.intercept(once(is_publish, lambda _: store.write("a", b"rival")))
-    assert "already exists" in store.put("a", "-", input=noise(size), how="fails").stderr
-    assert (store.names(), store.read("a")) == (["a"], b"rival")
+def test_an_object_that_appears_at_the_last_moment_is_kept(target, size):
+    target.intercept(once(is_publish, lambda _: target.write("a", b"rival")))
+    assert "already exists" in target.put("a", "-", input=noise(size), how="fails").stderr
+    assert (target.names(), target.read("a")) == (["a"], b"rival")
 
 
-def test_blocks_go_concurrently_and_each_has_a_crc(store):
+def test_blocks_go_concurrently_and_each_has_a_crc(target):
     together = threading.Barrier(3, timeout=60)
 
     def wait_for_the_others(request):
         if is_block(request):
             together.wait()
 
-    proxy = store.intercept(wait_for_the_others)
-    store.put("a", store.file("in", noise(3 * BLOCK)))
+    proxy = target.intercept(wait_for_the_others)
+    target.put("a", target.file("in", noise(3 * BLOCK)))
     assert ["x-ms-content-crc64" in r.headers for r in proxy.requests if is_block(r)] == [True] * 3
 
 
 @SMALL_AND_LARGE
-def test_content_damaged_on_the_way_is_sent_again(store, size):
+def test_content_damaged_on_the_way_is_sent_again(target, size):
     def damage(request):
         request.body = bytes([request.body[0] ^ 1]) + request.body[1:]
 
     handler = once(lambda request: request.body, damage)
-    store.intercept(handler)
-    store.put("a", store.file("in", noise(size)))
+    target.intercept(handler)
+    target.put("a", target.file("in", noise(size)))
     assert handler.hits[0].status == 400
-    assert store.read("a") == noise(size)
+    assert target.read("a") == noise(size)
 
 
 @SMALL_AND_LARGE
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]], ids=["new", "overwrite"])
-def test_every_first_reply_may_be_lost(store, size, flags):
+def test_every_first_reply_may_be_lost(target, size, flags):
     seen = set()
 
     def lose_each_once(request):
@@ -68,45 +68,45 @@ def test_every_first_reply_may_be_lost(store, size, flags):
             seen.add(request.target)
             return lose_reply(request)
 
-    proxy = store.intercept(lose_each_once)
-    summary = store.put("a", store.file("in", noise(size)), *flags).summary
+    proxy = target.intercept(lose_each_once)
+    summary = target.put("a", target.file("in", noise(size)), *flags).summary
     assert sum(map(is_publish, proxy.requests)) == 2
-    assert (store.names(), store.read("a")) == (["a"], noise(size))
-    assert summary["etag"] == store.properties("a").etag
+    assert (target.names(), target.read("a")) == (["a"], noise(size))
+    assert summary["etag"] == target.properties("a").etag
 
 
-def test_a_retry_does_not_take_a_rivals_write_for_its_own(store):
-    store.intercept(once(is_publish, lambda _: store.write("a", b"rival") or RESET))
-    assert "already exists" in store.put("a", "-", input="mine", how="fails").stderr
-    assert (store.names(), store.read("a")) == (["a"], b"rival")
+def test_a_retry_does_not_take_a_rivals_write_for_its_own(target):
+    target.intercept(once(is_publish, lambda _: target.write("a", b"rival") or RESET))
+    assert "already exists" in target.put("a", "-", input="mine", how="fails").stderr
+    assert (target.names(), target.read("a")) == (["a"], b"rival")
 
 
-def test_a_put_whose_last_reply_never_comes_is_not_called_a_plain_failure(store):
-    store.intercept(lambda request: lose_reply(request) if is_publish(request) else None)
-    [answer] = store.job({"action": "put-object", "name": "a", "text": "new"}, max_retries=1)
-    assert store.read("a") == b"new"
+def test_a_put_whose_last_reply_never_comes_is_not_called_a_plain_failure(target):
+    target.intercept(lambda request: lose_reply(request) if is_publish(request) else None)
+    [answer] = target.job({"action": "put-object", "name": "a", "text": "new"}, max_retries=1)
+    assert target.read("a") == b"new"
     assert answer["ok"] or answer["error"]["cause"] == "outcome-unknown", answer
 
 
 @pytest.mark.parametrize("failing", [is_block, is_publish])
-def test_a_failed_put_leaves_the_old_object_and_no_litter(store, failing):
-    store.write("a", b"old")
-    store.intercept(lambda request: azure_error(403, "AuthorizationFailure") if failing(request) else None)
-    store.put("a", store.file("in", noise(BLOCK + 1)), "--overwrite", how="fails")
-    assert (store.names(), store.read("a")) == (["a"], b"old")
+def test_a_failed_put_leaves_the_old_object_and_no_litter(target, failing):
+    target.write("a", b"old")
+    target.intercept(lambda request: azure_error(403, "AuthorizationFailure") if failing(request) else None)
+    target.put("a", target.file("in", noise(BLOCK + 1)), "--overwrite", how="fails")
+    assert (target.names(), target.read("a")) == (["a"], b"old")
 
 
-def test_a_reader_sees_the_old_object_until_the_last_request(store):
-    store.write("a", b"old")
+def test_a_reader_sees_the_old_object_until_the_last_request(target):
+    target.write("a", b"old")
     seen = []
-    store.intercept(lambda _: seen.append(store.read("a")))
-    store.put("a", store.file("in", noise(BLOCK + 1)), "--overwrite")
+    target.intercept(lambda _: seen.append(target.read("a")))
+    target.put("a", target.file("in", noise(BLOCK + 1)), "--overwrite")
     assert len(seen) >= 3 and set(seen) == {b"old"}
 
 
 @pytest.mark.parametrize("change", ["rewrite", "grow", "shrink"])
-def test_a_source_that_changes_is_an_error(store, change):
-    source = store.file("in", noise(2 * BLOCK))
+def test_a_source_that_changes_is_an_error(target, change):
+    source = target.file("in", noise(2 * BLOCK))
     os.utime(source, (1, 1))
 
     def edit(_):
@@ -114,51 +114,51 @@ def test_a_source_that_changes_is_an_error(store, change):
             file.seek({"rewrite": 0, "grow": 2 * BLOCK, "shrink": BLOCK + 5}[change])
             file.truncate() if change == "shrink" else file.write(b"edited")
 
-    store.intercept(once(is_block, edit))
-    assert "changed during the upload" in store.put("a", source, how="fails").stderr
-    assert store.names() == []
+    target.intercept(once(is_block, edit))
+    assert "changed during the upload" in target.put("a", source, how="fails").stderr
+    assert target.names() == []
 
 
-def test_two_uploads_to_one_name_do_not_blend(store):
+def test_two_uploads_to_one_name_do_not_blend(target):
     all_staged = threading.Barrier(2, timeout=60)
 
     def publish_together(request):
         if is_publish(request):
             all_staged.wait()
 
-    proxy = store.intercept(publish_together)
+    proxy = target.intercept(publish_together)
     bodies = [letter * 3 * BLOCK for letter in (b"A", b"B")]
     writers = [
-        store.put("a", store.file(f"in{n}", body), "--overwrite", how="start")
+        target.put("a", target.file(f"in{n}", body), "--overwrite", how="start")
         for n, body in enumerate(bodies)
     ]
     results = [writer.wait() for writer in writers]
     winners = [body for body, result in zip(bodies, results, strict=True) if result.status == 0]
-    is_a_winners = store.read("a") in winners
-    assert is_a_winners and store.names() == ["a"]
+    is_a_winners = target.read("a") in winners
+    assert is_a_winners and target.names() == ["a"]
     assert all("another" in result.stderr for result in results if result.status), results
-    if store.service == "blob":
+    if target.service == "blob":
         ids = {request.query["blockid"] for request in proxy.matching(comp="block")}
         assert len(ids) == 6 and len(set(map(len, ids))) == 1
 
 
 @pytest.mark.parametrize("source", ["in", "-"])
-def test_an_interrupted_put_stores_nothing(store, source):
-    proxy = store.intercept(lambda request: STALL if is_block(request) and source == "in" else None)
-    data = store.file("in", noise(BLOCK + BLOCK // 2)).read_bytes()
-    process = store.put("a", source, how="start")
+def test_an_interrupted_put_stores_nothing(target, source):
+    proxy = target.intercept(lambda request: STALL if is_block(request) and source == "in" else None)
+    data = target.file("in", noise(BLOCK + BLOCK // 2)).read_bytes()
+    process = target.put("a", source, how="start")
     if source == "-":
         process.send(data)
     wait_until(lambda: any(map(is_block, proxy.requests)))
     result = process.stop(signal.SIGINT)
     assert result.status > 0 and "interrupted" in result.stderr
-    assert store.names() == []
+    assert target.names() == []
 
 
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        (["missing"], "no such file"),
+        (["missing"], "No such file"),
         (["."], "is a directory"),
         (["-", "--metadata", "1st=x"], "metadata name"),
         (["-", "--metadata", "a=1", "--metadata", "A=2"], "repeated"),
@@ -174,6 +174,50 @@ def test_bad_input_is_refused_before_anything_is_sent(blobs, arguments, advice):
     assert proxy.requests == []
 
 
-def test_a_missing_container_is_named(store):
-    result = store.cli.fails("blob", "put", "absent/a", "-", "--service", store.service, input="x")
+@pytest.mark.parametrize("old", [None, b"", b"good"], ids=["absent", "empty", "with content"])
+def test_an_empty_stream_replaces_only_an_empty_object(target, old):
+    if old is not None:
+        target.write("a", old)
+    result = target.put("a", "-", "--overwrite", check=False)
+    assert (result.status, target.names(), target.read("a")) == (1 if old else 0, ["a"], old or b"")
+    assert not old or "empty file" in result.stderr
+
+
+@pytest.mark.parametrize("old", [None, b""], ids=["absent", "empty"])
+def test_an_empty_stream_spares_content_that_comes_at_the_last_moment(target, old):
+    def is_decisive(request):
+        return is_publish(request) and (old is None or "if-match" in request.headers)
+
+    if old is not None:
+        target.write("a", old)
+    target.intercept(once(is_decisive, lambda _: target.write("a", b"rival")))
+    target.put("a", "-", "--overwrite", how="fails")
+    assert (target.names(), target.read("a")) == (["a"], b"rival")
+
+
+def test_an_empty_stream_spares_an_object_that_it_may_not_look_at(blobs):
+    blobs.write("a", b"good")
+    blobs.use_sas(blobs.server.sas("w"))
+    blobs.put("a", "-", "--overwrite", how="fails")
+    assert blobs.read("a") == b"good"
+
+
+def test_an_empty_file_replaces_an_object(target):
+    target.write("a", b"old")
+    target.put("a", target.file("in", b""), "--overwrite")
+    assert target.read("a") == b""
+
+
+def test_a_commands_output_is_stored_only_if_it_succeeds(target):
+    target.write("a", b"good")
+    for command in ("echo half; exit 3", f"head -c {2 * BLOCK} /dev/zero; false", "true"):
+        target.put("a", "--overwrite", "--exec", command, how="fails")
+        assert (target.names(), target.read("a")) == (["a"], b"good"), command
+    target.put("a", "--overwrite", "--exec", "false | echo half", how="fails")
+    target.put("a", "--overwrite", "--exec", "echo whole")
+    assert target.read("a") == b"whole\n"
+
+
+def test_a_missing_container_is_named(target):
+    result = target.cli.fails("blob", "put", "absent/a", "-", "--service", target.service, input="x")
     assert "absent" in result.stderr and "NotFound" in result.stderr

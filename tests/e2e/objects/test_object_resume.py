@@ -1,6 +1,5 @@
 """Running an interrupted download again fetches only what is missing."""
 
-import re
 import signal
 
 import pytest
@@ -9,13 +8,7 @@ from object_store import BLOCK, MIB, noise, range_start
 from harness import STALL, wait_until
 
 DATA = noise(3 * BLOCK)
-PART, LOG = ".out.azconn-part", ".out.azconn-resume"
-
-
-def logged_bytes(store):
-    log = store.directory / LOG
-    ranges = re.findall(r"^(\d+) (\d+) [0-9a-f]{16}\n", log.read_text() if log.exists() else "", re.M)
-    return sum(int(end) - int(start) for start, end in ranges)
+PART, LOG, LOCK = ".out.azconn-part", ".out.azconn-resume", ".out.azconn-lock"
 
 
 def interrupt(store, *flags, by=signal.SIGKILL):
@@ -23,7 +16,7 @@ def interrupt(store, *flags, by=signal.SIGKILL):
     store.write("a", DATA)
     store.intercept(lambda request: STALL if (range_start(request) or 0) >= 2 * BLOCK else None)
     process = store.get("a", "out", *flags, how="start")
-    wait_until(lambda: logged_bytes(store) >= 2 * BLOCK)
+    wait_until(lambda: store.logged_bytes("out") >= 2 * BLOCK)
     assert process.stop(by).status != 0
     return store.intercept()
 
@@ -36,7 +29,7 @@ def assert_complete(store, data=DATA):
 @pytest.mark.parametrize("by", [signal.SIGKILL, signal.SIGINT], ids=["kill", "interrupt"])
 def test_a_rerun_fetches_only_the_rest(store, by):
     proxy = interrupt(store, by=by)
-    assert store.files() == [PART, LOG]
+    assert set(store.files()) - {LOCK} == {PART, LOG} and (by == signal.SIGKILL or LOCK not in store.files())
     header = (store.directory / LOG).read_text().splitlines()[0]
     assert header == f"azconn-resume 1 {store.properties('a').etag} {len(DATA)} {store.container}/a"
     store.get("a", "out")
@@ -116,4 +109,4 @@ def test_a_rerun_that_forgets_to_overwrite_keeps_the_progress(lake):
     lake.file("out", b"old")
     interrupt(lake, "--overwrite")
     assert "--overwrite" in lake.get("a", "out", how="fails").stderr
-    assert logged_bytes(lake) >= 2 * BLOCK
+    assert lake.logged_bytes("out") >= 2 * BLOCK

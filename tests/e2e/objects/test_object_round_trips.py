@@ -50,7 +50,7 @@ def roomy_store(request, azconn, intercept):
         yield Store("blob", server, "large", azconn, intercept)
 
 
-def test_a_gibibyte_round_trips_in_under_128_mib(roomy_store):
+def test_a_gibibyte_round_trips_in_under_64_mib(roomy_store):
     store, path = roomy_store, roomy_store.directory / "large"
     filler, expected = noise(MIB - 8), hashlib.sha256()
     with path.open("wb") as file:
@@ -58,7 +58,6 @@ def test_a_gibibyte_round_trips_in_under_128_mib(roomy_store):
             piece = index.to_bytes(8) + filler
             file.write(piece)
             expected.update(piece)
-    store.blob("list", "")  # Compiling the component is not part of a transfer.
     store.cli = store.cli.under(sys.executable, "-S", "-c", PRINT_PEAK_KIB)
 
     put_peak = int(store.put("large", path).text)
@@ -73,7 +72,7 @@ def test_a_gibibyte_round_trips_in_under_128_mib(roomy_store):
         assert hashlib.file_digest(file, "sha256").digest() == expected.digest()
     path.unlink()
     print(f"peak resident KiB: put {put_peak}, get {get_peak}")
-    assert max(put_peak, get_peak) < 128 * 1024
+    assert max(put_peak, get_peak) < 64 * 1024
 
 
 @pytest.mark.parametrize("size", [1, BLOCK + 1])

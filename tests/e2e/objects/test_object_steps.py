@@ -108,32 +108,32 @@ def test_one_call_carries_64_mib_and_no_more(lake):
     assert lake.names() == ["most", "over"]
 
 
-def test_a_chunked_upload_shows_only_when_finished(store):
-    data, job = noise(2 * BLOCK + 5), store.start_job()
+def test_a_chunked_upload_shows_only_when_finished(target):
+    data, job = noise(2 * BLOCK + 5), target.start_job()
     job(step("open-upload", name="a"))
     for piece in (data[:1], b"", data[1 : BLOCK + 9], data[BLOCK + 9 :]):
         assert job(step("write", piece))["ok"]
-    assert job(step("flush"))["ok"] and "a" not in store.names()
+    assert job(step("flush"))["ok"] and "a" not in target.names()
     assert job(step("finish"))["size"] == len(data)
     assert problem(job(step("write", b"late"))) == ("write", "closed")
-    assert store.names() == ["a"] and store.read("a") == data
+    assert target.names() == ["a"] and target.read("a") == data
 
 
 @pytest.mark.parametrize("ending", ["cancel", "disconnect", None])
-def test_an_abandoned_upload_leaves_nothing(store, ending):
+def test_an_abandoned_upload_leaves_nothing(target, ending):
     steps = [step("open-upload", name="a"), step("write", noise(BLOCK + 1)), step("flush")]
-    answers = store.job(*steps, *([step(ending)] if ending else []))
-    assert all(answer["ok"] for answer in answers) and store.names() == []
+    answers = target.job(*steps, *([step(ending)] if ending else []))
+    assert all(answer["ok"] for answer in answers) and target.names() == []
 
 
-def test_an_upload_that_lost_a_block_cannot_be_finished(store):
-    proxy = store.intercept(lambda request: azure_error(400, "InvalidInput") if is_block(request) else None)
-    job = store.start_job()
+def test_an_upload_that_lost_a_block_cannot_be_finished(target):
+    proxy = target.intercept(lambda request: azure_error(400, "InvalidInput") if is_block(request) else None)
+    job = target.start_job()
     job(step("open-upload", name="a"))
     job(step("write", noise(BLOCK + 1)))
     assert not job(step("flush"))["ok"]
     proxy.handler = None
-    assert not job(step("finish"))["ok"] and store.names() == []
+    assert not job(step("finish"))["ok"] and target.names() == []
 
 
 def test_a_chunked_download_gives_the_object_in_order(store):

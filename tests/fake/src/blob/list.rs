@@ -1,11 +1,12 @@
-//! Listing containers and blobs.
+//! Listing containers, blobs and blocks.
 
+use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::call::Call;
 use crate::failure::Outcome;
 use crate::paging::{Paging, listed_metadata};
-use crate::reply::{element, escape, http_date};
+use crate::reply::{With, element, escape, http_date, reply};
 use crate::store::{Blob, Container};
 use crate::{Service, Settings};
 
@@ -42,6 +43,28 @@ pub fn blobs(container: &Container, call: &Call, settings: &Settings) -> Outcome
         }
         None => element(xml, "BlobPrefix", name_element(name)),
     }))
+}
+
+/// Get Block List. A name that has only uncommitted blocks answers too.
+pub fn blocks(container: &Container, call: &Call) -> Outcome {
+    let (blob, pool) = (container.blobs.get(&call.name), container.uncommitted.get(&call.name));
+    if blob.is_none() && pool.is_none() {
+        return Err(super::not_found());
+    }
+    let wanted = call.query("blocklisttype").unwrap_or("committed");
+    let mut xml = String::new();
+    if wanted != "uncommitted" {
+        let committed = blob.into_iter().flat_map(|blob| blob.block_ids.iter().zip(&blob.content.0));
+        element(&mut xml, "CommittedBlocks", committed.map(block).collect::<String>());
+    }
+    if wanted != "committed" {
+        element(&mut xml, "UncommittedBlocks", pool.into_iter().flatten().map(block).collect::<String>());
+    }
+    Ok(reply(200).with_xml(&format!("<BlockList>{xml}</BlockList>")))
+}
+
+fn block((id, bytes): (&String, &Bytes)) -> String {
+    format!("<Block><Name>{id}</Name><Size>{}</Size></Block>", bytes.len())
 }
 
 fn entry(name: &str, properties: &str) -> String {

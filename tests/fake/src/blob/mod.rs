@@ -39,6 +39,7 @@ impl Service {
             ("PUT", Some("block")) => write::put_block(container, call),
             ("PUT", Some("blocklist")) => write::commit(container, call, &mut self.ids),
             ("PUT", Some("metadata" | "snapshot")) => write::amend(container, call, &mut self.ids),
+            ("GET", Some("blocklist")) => list::blocks(container, call),
             ("GET" | "HEAD", None) => {
                 read::get_blob(container.blobs.get(&call.name).ok_or_else(not_found)?, call)
             }
