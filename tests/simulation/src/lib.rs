@@ -35,12 +35,13 @@ const SCRIPT_WORLDS: u64 = 24;
 type Scenario = fn(&Rc<World>);
 
 /// Seeds take these in turn.
-pub const SCENARIOS: [(&str, Scenario); 20] = [
+pub const SCENARIOS: [(&str, Scenario); 21] = [
     ("drain to JSON lines", queues::drain::to_json_lines),
     ("drain to CSV", queues::drain::to_csv),
     ("drain to a folder", queues::drain::to_folder),
     ("drain to blobs", queues::drain::to_blobs),
     ("move to a queue", queues::drain::to_queue),
+    ("drain that chooses", queues::choose::run),
     ("several drains on a connection", queues::drain::several),
     ("two drains to one archive", queues::drain::two_writers),
     ("get messages", queues::get::in_one_call),

@@ -3,7 +3,7 @@
 use super::{Archive, Ledger, QUEUE, Sink, counts::check_summary};
 use crate::world::{Fault, Host, Platform, Process, World};
 use azconn_fake::Message as Stored;
-use azconn_wit::{Batch, Call, Config, Encoding, Format, IfExists, Kind, ReadOptions, StopReason};
+use azconn_wit::{Batch, Call, Config, Encoding, Format, IfExists, ReadOptions, StopReason};
 use std::{rc::Rc, time::Duration};
 
 const STRANGER: &[u8] = b"someone else's file";
@@ -93,17 +93,8 @@ pub fn to_blobs(world: &Rc<World>) {
 
 /// Several drains share a connection, and so its cap on requests.
 pub fn several(world: &Rc<World>) {
-    let any_job = |number| {
-        let queue = format!("{QUEUE}{number}");
-        match world.below(5) {
-            0 => to_archive(world, &queue, Format::Jsonl),
-            1 => to_archive(world, &queue, Format::Csv),
-            2 => to_any_folder(world, &queue),
-            3 => to_any_blobs(world, &queue),
-            _ => to_any_queue(world, &queue),
-        }
-    };
-    let jobs: Vec<_> = (0..2 + world.below(3)).map(any_job).collect();
+    let count = world.pick(&[2, 2, 2, 3, 4]);
+    let jobs: Vec<_> = (0..count).map(|number| to_any_sink(world, &format!("{QUEUE}{number}"))).collect();
     run(world, &jobs, Some(world.pick(&[1, 2, 3, 8])));
 }
 
@@ -143,6 +134,16 @@ fn any_ledger(world: &Rc<World>, queue: &str) -> Rc<Ledger> {
     Ledger::any(world, queue, world.pick(&[Encoding::Plain, Encoding::Plain, Encoding::Base64]))
 }
 
+pub(super) fn to_any_sink(world: &Rc<World>, queue: &str) -> Rc<Job> {
+    match world.below(5) {
+        0 => to_archive(world, queue, Format::Jsonl),
+        1 => to_archive(world, queue, Format::Csv),
+        2 => to_any_folder(world, queue),
+        3 => to_any_blobs(world, queue),
+        _ => to_any_queue(world, queue),
+    }
+}
+
 fn to_archive(world: &Rc<World>, queue: &str, format: Format) -> Rc<Job> {
     let archive = Archive::new(world, &format!("/data/{queue}-archive"), format);
     Job::new(world, any_ledger(world, queue), Sink::Archive(archive))
@@ -155,8 +156,12 @@ fn to_any_folder(world: &Rc<World>, queue: &str) -> Rc<Job> {
 
 fn to_any_blobs(world: &Rc<World>, queue: &str) -> Rc<Job> {
     world.service.borrow_mut().containers.entry(queue.into()).or_default();
-    let (format, roll) = (world.pick(&[Format::Jsonl, Format::Csv]), world.pick(&[1, 2, 20]));
-    Job::new(world, any_ledger(world, queue), Sink::Blobs { container: queue.into(), format, roll })
+    let (format, roll) = (world.pick(&[Format::Jsonl, Format::Csv]), if world.chance(0.1) { 20 } else { 1 });
+    Job::new(
+        world,
+        any_ledger(world, queue),
+        Sink::Blobs { container: queue.into(), format, roll, gzip: world.chance(0.2) },
+    )
 }
 
 fn to_any_queue(world: &Rc<World>, queue: &str) -> Rc<Job> {
@@ -187,12 +192,13 @@ fn run(world: &Rc<World>, jobs: &[Rc<Job>], concurrency: Option<u32>) {
     check_no_litter(world, jobs);
 }
 
-/// A folder's temporary file is found by its message, so one whose message has gone elsewhere cannot be.
+/// A folder's temporary file is found by its message, so not once that has gone elsewhere, or become undecodable.
 fn check_no_litter(world: &World, jobs: &[Rc<Job>]) {
     let mut litter = world.disk.borrow().litter();
     for Job { ledger, .. } in jobs.iter().map(Rc::as_ref).filter(|_| !litter.is_empty()).collect::<Vec<_>>() {
         for message in ledger.history() {
-            if ledger.was_eaten(&message.id) || message.expires <= world.now() {
+            let is_junk = ledger.decode(&message.text).is_none();
+            if is_junk || ledger.was_eaten(&message.id) || message.expires <= world.now() {
                 litter.retain(|path| !path.contains(&message.id));
             }
         }
@@ -282,7 +288,8 @@ impl<'a> Drain<'a> {
         let has_error = end.problems.iter().any(|problem| !problem.is_warning());
         // A drain that follows outlasts an outage, and warns of each delete that this cost.
         let warnings = end.problems.iter().filter(|_| self.options.follow == Some(true));
-        let put_off = warnings.filter(|warning| warning.kind == Kind::Delete).count() as u64;
+        let put_off =
+            warnings.filter(|warning| warning.message.contains("could not be deleted")).count() as u64;
         let is_settled = summary.deleted + summary.expired.unwrap_or(0) + put_off >= summary.delivered;
         let is_clean = summary.failed + summary.lost_leases == 0 && is_settled;
         check!(has_error || is_clean, "work was left undone with no error: {end:?}");

@@ -1,6 +1,7 @@
 //! The queue scenarios, and the records that they are checked against.
 
 mod archive;
+pub(crate) mod choose;
 mod counts;
 pub(crate) mod drain;
 pub(crate) mod get;

@@ -5,7 +5,7 @@ use crate::world::World;
 use azconn_fake::Message as Stored;
 use azconn_wit::{Destination, Format, IfExists};
 use memchr::memmem;
-use std::{rc::Rc, time::Duration};
+use std::{io::Read, rc::Rc, time::Duration};
 
 /// A message's expiry comes in whole seconds.
 const ROUNDING: Duration = Duration::from_secs(1);
@@ -27,6 +27,8 @@ pub enum Sink {
         format: Format,
         /// The seconds after which a blob is stored although it is not full.
         roll: u32,
+        /// Whether each is compressed.
+        gzip: bool,
     },
 }
 
@@ -47,10 +49,11 @@ impl Sink {
                 Destination { directory: Some(path), if_exists: Some(if_exists), ..none }
             }
             Self::Queue(name) => Destination { to_queue: Some(name), ..none },
-            Self::Blobs { container, format, roll } => Destination {
+            Self::Blobs { container, format, roll, gzip } => Destination {
                 to_blobs: Some(format!("{container}/in")),
                 format: Some(format),
                 roll: Some(roll),
+                gzip: Some(gzip),
                 ..none
             },
         }
@@ -72,9 +75,10 @@ impl Sink {
                 let mut copies = service.queues[name].messages(Duration::ZERO);
                 copies.any(|copy| copy.text == body && copy.expires + ROUNDING >= message.expires)
             }
-            Self::Blobs { container, format, .. } => {
+            Self::Blobs { container, format, gzip, .. } => {
                 let (service, record) = (world.service.borrow(), [message.id.clone(), body]);
                 let blobs = service.containers[container].blobs.values().map(|blob| blob.content.to_bytes());
+                let blobs = blobs.map(|blob| if *gzip { decompress(&blob).into() } else { blob });
                 let mut candidates = blobs.filter(|blob| memmem::find(blob, message.id.as_bytes()).is_some());
                 candidates.any(|blob| archive::parse(*format, &blob).contains(&record))
             }
@@ -104,4 +108,11 @@ impl Sink {
             }
         }
     }
+}
+
+fn decompress(blob: &[u8]) -> Vec<u8> {
+    let mut records = Vec::new();
+    let read = flate2::read::GzDecoder::new(blob).read_to_end(&mut records);
+    check!(read.is_ok(), "a blob is not whole gzip: {read:?}");
+    records
 }

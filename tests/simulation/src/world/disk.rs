@@ -1,7 +1,7 @@
 //! A disk that keeps only what was synced, and any part of the rest.
 
 use super::{Fault, World};
-use azconn_core::effects::{DiskError, DiskResult, Stat};
+use azconn_core::effects::{DiskError, DiskResult, FileKind, Stat};
 use std::{collections::BTreeMap, time::Duration};
 
 /// The one directory that the core is granted.
@@ -234,13 +234,13 @@ impl Disk {
     }
 
     pub(super) fn stat(&self, node: Node) -> Stat {
-        let Node::File(index) = node else { return Stat { is_directory: true, ..Stat::default() } };
+        let Node::File(index) = node else { return Stat { kind: FileKind::Directory, ..Stat::default() } };
         let (file, links) = (&self.files[index], self.names.values().filter(|other| **other == node).count());
         Stat {
             size: file.bytes.len() as u64,
             modified: file.modified,
             links: links as u64,
-            is_directory: false,
+            kind: FileKind::Regular,
         }
     }
 

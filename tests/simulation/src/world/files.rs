@@ -4,7 +4,7 @@ use super::{
     Fault, Platform, Process, Sabotage,
     disk::{Change, Disk, Node, ROOT},
 };
-use azconn_core::effects::{Directory, DiskError, DiskResult, File, Open, Stat};
+use azconn_core::effects::{Directory, DiskError, DiskResult, Entries, Entry, File, Open, Stat};
 use std::{
     cell::{Cell, RefMut},
     rc::Rc,
@@ -28,6 +28,8 @@ pub enum DiskCall {
     Write,
     /// Gives a file this size.
     Truncate(u64),
+    /// Sets a file's modification time.
+    SetTime,
     /// Makes a file's content durable.
     Sync,
     /// Links or renames a file to the path.
@@ -162,11 +164,30 @@ impl Directory for Process {
         Ok(())
     }
 
-    fn list(&self, path: &str) -> DiskResult<Vec<String>> {
+    fn remove_directory(&self, path: &str) -> DiskResult<()> {
+        let path = absolute(path);
+        let mut disk = self.disk(DiskCall::Remove, &path)?;
+        if disk.find(&path)? != Node::Directory || !disk.list(&path).is_empty() {
+            return Err(DiskError::Other("this is not an empty directory".into()));
+        }
+        disk.rename(vec![(path, None)]);
+        Ok(())
+    }
+
+    fn entries(&self, path: &str) -> DiskResult<Entries> {
         let path = absolute(path);
         let disk = self.disk(DiskCall::Look, &path)?;
         disk.find(&path)?;
-        Ok(disk.list(&path))
+        let entry = |name: String| {
+            let kind = disk.stat(disk.find(&format!("{path}/{name}"))?).kind;
+            Ok(Entry::Named(name, kind))
+        };
+        Ok(Box::new(Vec::from_iter(disk.list(&path).into_iter().map(entry)).into_iter()))
+    }
+
+    fn enter(&self, path: &str) -> DiskResult<(Rc<dyn Directory>, String)> {
+        self.disk(DiskCall::Look, &absolute(path))?.find(&absolute(path))?;
+        Ok((Rc::new(self.clone()), path.to_owned()))
     }
 }
 
@@ -241,6 +262,11 @@ impl File for OpenFile {
     fn truncate(&self, size: u64) -> DiskResult<()> {
         let file = &mut self.disk(DiskCall::Truncate(size))?.files[self.index];
         file.change(Change::Resize(size as usize), self.process.world.now());
+        Ok(())
+    }
+
+    fn set_modified(&self, modified: Duration) -> DiskResult<()> {
+        self.disk(DiskCall::SetTime)?.files[self.index].modified = modified;
         Ok(())
     }
 

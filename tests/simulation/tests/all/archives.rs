@@ -66,6 +66,23 @@ fn json_lines_whose_sync_failed_are_taken_back() {
 }
 
 #[test]
+fn the_line_end_given_to_someone_elses_line_outlasts_a_failed_sync() {
+    script(|world| {
+        let (job, _) = archive_job(world, Format::Jsonl, 1);
+        drain(world, &job).unwrap().unwrap();
+        world.disk.borrow_mut().plant_at_end(ARCHIVE, b"notes with no line end", world.now());
+        job.ledger.produce(world, None);
+        world.spoil_disk(Fault::FailedSync, is_archives_sync);
+        drain(world, &job).unwrap().unwrap_err();
+
+        world.settle();
+        assert_eq!(drain(world, &job).unwrap().unwrap().deleted, 1);
+        world.cut_power();
+        job.inspect(world);
+    });
+}
+
+#[test]
 fn zeros_that_a_power_cut_left_in_place_of_the_header_are_cut_off() {
     script(|world| {
         world.disk.borrow_mut().survival = Survival::Zeros;
