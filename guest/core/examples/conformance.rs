@@ -5,11 +5,12 @@
 
 use azconn_core::{
     auth::parse_token,
+    client::service_error,
+    error::{Kind, Result},
     object::{adls, batch, blob, crc64, parse_content_range},
     queue::api,
-    rest::{Reply, service_error, xml},
+    rest::{Reply, xml},
 };
-use azconn_wit::{Kind, Result};
 use serde_json::Value;
 use std::{error::Error, fs, process::ExitCode, time::UNIX_EPOCH};
 
@@ -50,8 +51,8 @@ fn agrees(exchange: &Value) -> Result<Option<bool>> {
 
     Ok(Some(if status >= 300 {
         // Without the header, the body alone must give the same code.
-        let code = service_error(Kind::Read, &reply, &[]).code.unwrap_or_default();
-        let from_body = service_error(Kind::Read, &Reply { headers: Vec::new(), ..reply }, &[]).code;
+        let code = service_error(Kind::Read, &reply, &[]).code.clone().unwrap_or_default();
+        let from_body = service_error(Kind::Read, &Reply { headers: Vec::new(), ..reply }, &[]).code.clone();
         !code.is_empty() && (body.is_empty() || (body.contains(&code) && from_body == Some(code)))
     } else if url.contains("/oauth2/") {
         parse_token(&reply, UNIX_EPOCH)?.1.as_secs() > 60
@@ -67,8 +68,7 @@ fn agrees(exchange: &Value) -> Result<Option<bool>> {
         let is_exact = |text: &str| {
             body.contains(&format!(">{}</MessageText>", quick_xml::escape::partial_escape(text)))
         };
-        messages.len() == count("<QueueMessage>")
-            && messages.iter().all(|message| message.text.as_deref().is_some_and(is_exact))
+        messages.len() == count("<QueueMessage>") && messages.iter().all(|message| is_exact(&message.text))
     } else if body.contains("<Queues>") {
         let page = xml::parse_names(&reply.body)?;
         page.names.len() == count("<Queue>") && page.next.is_some() == has_marker

@@ -1,6 +1,6 @@
 //! Opening a connection: direct, forwarded by a proxy, or tunnelled through one.
 
-use super::{proxy::Policy, tcp::Tcp, tls};
+use super::{proxy::Policy, socks4::Socks4, tcp::Tcp, tls};
 use http::{Uri, uri::Scheme};
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_rustls::HttpsConnector;
@@ -20,14 +20,16 @@ use std::{
 };
 use tower_service::Service;
 
-type BoxError = Box<dyn Error + Send + Sync>;
+pub type BoxError = Box<dyn Error + Send + Sync>;
 
+/// Opens connections for the pool, each by the route that the policy gives.
 #[derive(Clone)]
 pub struct Connector {
     proxies: Arc<Policy>,
     tcp: Tcp,
 }
 
+/// Why no connection was made. It keeps no text, which could hold a proxy's password.
 #[derive(Debug)]
 pub enum ConnectFailure {
     Certificate,
@@ -66,27 +68,26 @@ impl Service<Uri> for Connector {
 async fn connect(tcp: Tcp, proxy: Option<Intercept>, destination: Uri) -> Result<Stream, BoxError> {
     let Some(proxy) = proxy else { return open(tcp, destination).await };
     let address = proxy.uri().clone();
-    if address.scheme_str().is_some_and(|scheme| scheme.starts_with("socks")) {
-        let socks = SocksV5::new(address, tcp);
-        let socks = proxy
-            .raw_auth()
-            .into_iter()
-            .fold(socks, |socks, (user, password)| socks.with_auth(user.into(), password.into()));
-        // Unlike the other connectors, this one takes port 80 when the URL has none.
-        let port = destination.port_u16().unwrap_or(if destination.scheme() == Some(&Scheme::HTTPS) {
-            443
-        } else {
-            80
-        });
-        let (scheme, host) =
-            (destination.scheme_str().unwrap_or_default(), destination.host().unwrap_or_default());
-        return open(socks, format!("{scheme}://{host}:{port}").parse()?).await;
+    match address.scheme_str() {
+        Some("socks4" | "socks4a") => open(Socks4 { tcp, proxy }, destination).await,
+        Some("socks5h") => {
+            let mut socks = SocksV5::new(address, tcp);
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
+            open(socks, destination).await
+        }
+        _ if destination.scheme() == Some(&Scheme::HTTP) => {
+            Ok(Stream { forwarded: true, ..open(tcp, address).await? })
+        }
+        _ => {
+            let mut tunnel = Tunnel::new(address, HttpsConnector::from((tcp, tls::CONFIG.clone())));
+            if let Some(credentials) = proxy.basic_auth() {
+                tunnel = tunnel.with_auth(credentials.clone());
+            }
+            open(tunnel, destination).await
+        }
     }
-    if destination.scheme() == Some(&Scheme::HTTP) {
-        return Ok(Stream { forwarded: true, ..open(tcp, address).await? });
-    }
-    let tunnel = Tunnel::new(address, HttpsConnector::from((tcp, tls::CONFIG.clone())));
-    open(proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth), destination).await
 }
 
 /// Adds TLS if the URL asks for it.
@@ -138,6 +139,7 @@ trait Io: Read + Write + Send + Unpin {}
 
 impl<T: Read + Write + Send + Unpin> Io for T {}
 
+/// An open connection.
 pub struct Stream {
     io: Box<dyn Io>,
     /// The peer is a proxy, so requests name their whole URL.

@@ -1,34 +1,46 @@
 //! The variables that Azure's own tools read.
 
 use super::Settings;
+use azconn_core::config::paste;
 use azconn_wit::Config;
+use std::{env, path::PathBuf};
 
+/// A variable's value, tidied as every setting is. An empty one counts as not set.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+    paste::given(env::var(name).ok().as_deref()).map(str::to_owned)
 }
 
-pub fn settings() -> Settings {
-    let connection_string = variable("AZURE_STORAGE_CONNECTION_STRING");
-    // As in the Azure CLI, a connection string stands in for these three.
-    let [account, key, sas] = ["AZURE_STORAGE_ACCOUNT", "AZURE_STORAGE_KEY", "AZURE_STORAGE_SAS_TOKEN"]
-        .map(|name| variable(name).filter(|_| connection_string.is_none()));
-    let vm_endpoint = |host: String| format!("{}/metadata/identity/oauth2/token", host.trim_end_matches('/'));
-    let app_service = variable("IDENTITY_ENDPOINT");
-    let config = Config {
-        connection_string,
-        account,
-        key,
-        sas,
+/// The same for a path, which need not be UTF-8.
+pub fn path(name: &str) -> Option<PathBuf> {
+    match env::var(name) {
+        Err(env::VarError::NotUnicode(path)) => Some(path.into()),
+        _ => variable(name).map(PathBuf::from),
+    }
+}
+
+pub(super) fn settings() -> Settings {
+    let mut config = Config {
+        connection_string: variable("AZURE_STORAGE_CONNECTION_STRING"),
         token: variable("AZCONN_TOKEN"),
         tenant_id: variable("AZURE_TENANT_ID"),
         client_id: variable("AZURE_CLIENT_ID"),
         client_secret: variable("AZURE_CLIENT_SECRET"),
         federated_token_file: variable("AZURE_FEDERATED_TOKEN_FILE"),
         authority: variable("AZURE_AUTHORITY_HOST"),
-        identity_header: variable("IDENTITY_HEADER").filter(|_| app_service.is_some()),
-        identity_endpoint: app_service
-            .or_else(|| variable("AZURE_POD_IDENTITY_AUTHORITY_HOST").map(vm_endpoint)),
         ..Config::default()
     };
+    // As in the Azure CLI, a connection string stands in for these three.
+    if config.connection_string.is_none() {
+        config.account = variable("AZURE_STORAGE_ACCOUNT");
+        config.key = variable("AZURE_STORAGE_KEY");
+        config.sas = variable("AZURE_STORAGE_SAS_TOKEN");
+    }
+    if let Some(app_service) = variable("IDENTITY_ENDPOINT") {
+        config.identity_endpoint = Some(app_service);
+        config.identity_header = variable("IDENTITY_HEADER");
+    } else if let Some(host) = variable("AZURE_POD_IDENTITY_AUTHORITY_HOST") {
+        config.identity_endpoint =
+            Some(format!("{}/metadata/identity/oauth2/token", host.trim_end_matches('/')));
+    }
     Settings { config, proxy: None }
 }

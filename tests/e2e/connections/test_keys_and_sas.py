@@ -127,7 +127,8 @@ def test_a_sas_is_escaped_exactly_once(azconn, intercept, sas):
 
 
 def test_a_leading_question_mark_does_not_break_a_rename(azconn, fake, filesystem, intercept):
-    proxy = intercept(fake)
+    firewall = azure_error(403, "AuthorizationFailure")
+    proxy = intercept(fake, lambda request: firewall if request.service == "blob" else None)
     credential = proxy.connection_string_with("SharedAccessSignature=?sv=2022-11-02&sig=aa%3D")
     cli = azconn.with_env(AZURE_STORAGE_CONNECTION_STRING=credential)
     cli.run("blob", "put", f"{filesystem}/d/x", "-", "--service", "adls", input="hello")

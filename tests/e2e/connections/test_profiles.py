@@ -134,7 +134,8 @@ def test_half_a_credential_is_not_completed_from_the_environment(with_profile, p
         f'[work]\ntenant_id = "other"\nclient_id = "other"\nqueue_endpoint = "{secure.endpoints["queue"]}"'
     )
     cli = principal.with_env(AZCONN_CONFIG=with_profile(profile).env["AZCONN_CONFIG"])
-    assert "client_secret" in cli.fails(*LIST, "--auth", "client-secret").stderr
+    stderr = cli.fails(*LIST, "--auth", "client-secret").stderr
+    assert "client_secret" in stderr.lower() and "same place" in stderr
     assert not secure.requests
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from e2e.connections import socks4
 from harness import ACCOUNT, KEY, Response, azure_error
 
 COUNT = ("queue", "count", "orders")
@@ -41,6 +42,47 @@ def test_a_password_may_hold_any_character(azconn, azurite, real_proxy):
     assert proxy.carried(azurite.endpoints["queue"])
 
 
+@pytest.mark.parametrize(
+    ("kind", "url", "password"),
+    [
+        ("socks5", "socks5h://user:{password}@{address}", "p@ss:word"),
+        ("socks5", "SOCKS5://user:{password}@{address}/", "a/b#c?d 5%"),
+        ("http", "user:{password}@{address}", "plain"),
+        ("http", "http://user:{password}@{address}/proxy/path?x", "plain"),
+    ],
+)
+def test_a_proxy_url_works_as_people_write_it(azconn, azurite, real_proxy, kind, url, password):
+    proxy = real_proxy(kind, password)
+    url = url.format(password=password, address=f"127.0.0.1:{proxy.port}")
+    azconn.on(azurite).run("queue", "list", "--proxy", url)
+    assert proxy.carried(azurite.endpoints["queue"])
+
+
+@pytest.mark.parametrize("server", ["azurite", "azurite_tls"])
+@pytest.mark.parametrize(
+    ("url", "user", "host"),
+    [
+        ("socks4://", "", "127.0.0.1"),
+        ("socks://me@", "me", "127.0.0.1"),
+        ("socks4a://me@", "me", "localhost"),
+    ],
+)
+def test_socks4_resolves_here_and_socks4a_at_the_proxy(azconn, request, server, url, user, host):
+    server = request.getfixturevalue(server)
+    endpoint = server.endpoints["queue"].replace("127.0.0.1", "localhost")
+    with socks4.running() as (address, asked):
+        azconn.on(server).run("queue", "list", "--queue-endpoint", endpoint, "--proxy", url + address)
+    assert asked == [(user, host)]
+
+
+def test_a_proxy_may_speak_tls(azconn, azurite, intercept, certificates):
+    proxy = intercept(azurite, tls=certificates)
+    url = proxy.endpoints["queue"].replace("//", "//user:secret@")
+    azconn.on(azurite).with_env(SSL_CERT_FILE=proxy.ca).run("queue", "list", "--proxy", url)
+    [request] = proxy.requests
+    assert request.target.startswith(azurite.endpoints["queue"]) and "proxy-authorization" in request.headers
+
+
 @both_kinds
 def test_one_policy_covers_login_and_data(principal, secure, real_proxy, scheme):
     proxy = real_proxy(scheme)
@@ -74,6 +116,9 @@ def test_managed_identity_always_goes_round_the_proxy(keyless, secure, real_prox
         ({"HTTP_PROXY": "URL"}, [], "http://127.0.0.1", "direct"),
         ({"HTTP_PROXY": "URL"}, [], "http://localhost", "direct"),
         ({"HTTP_PROXY": "URL", "NO_PROXY": f"a.invalid, {REMOTE}"}, [], f"http://{REMOTE}", "direct"),
+        ({"HTTP_PROXY": '"URL"\r'}, [], f"http://{REMOTE}", "GET"),
+        ({"HTTP_PROXY": "URL", "NO_PROXY": f"a.invalid {REMOTE}"}, [], f"http://{REMOTE}", "direct"),
+        ({"HTTP_PROXY": "URL", "NO_PROXY": f"<local>;*.{REMOTE}"}, [], f"http://{REMOTE}", "direct"),
         ({"HTTP_PROXY": "URL", "no_proxy": "*"}, [], f"http://{REMOTE}", "direct"),
         ({"HTTP_PROXY": "URL"}, ["--proxy", "none"], f"http://{REMOTE}", "direct"),
         ({"HTTP_PROXY": "not a url"}, ["--proxy", "URL"], "http://127.0.0.1", "GET"),
@@ -100,12 +145,12 @@ def test_which_requests_use_the_proxy(azconn, intercept, variables, flags, url, 
 def test_a_proxy_can_be_a_connections_setting(azconn, azurite, real_proxy):
     proxy = real_proxy("http")
     azconn.on(azurite).run("run", input=f'{{"action":"connect","proxy":"{proxy.url()}","verify":true}}')
-    assert proxy.carried(azurite.endpoints["queue"])
+    assert proxy.carried(azurite.endpoints["blob"])
 
 
 # In the last, a slash in the password makes USER:PASSWORD read as HOST:PORT.
 @pytest.mark.parametrize(
-    "url", ["not a url", "ftp://ADDRESS", "socks4://ADDRESS", "http://ADDRESS/x@ADDRESS"]
+    "url", ["not a url", "ftp://ADDRESS", "socks6://ADDRESS", "http://ADDRESS/x@ADDRESS"]
 )
 def test_an_unusable_proxy_is_never_skipped(azconn, intercept, url):
     storage = intercept(None, lambda _: Response(404))

@@ -22,7 +22,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -51,8 +51,7 @@ fn main() -> Result<()> {
     }
     let tls = match (cert, key) {
         (Some(cert), Some(key)) => {
-            #[allow(deprecated, reason = "loopback tests need no post-quantum key exchange")]
-            let provider = ring::default_provider();
+            let provider = aws_lc_rs::default_provider();
             let config = ServerConfig::builder_with_provider(provider.into())
                 .with_safe_default_protocol_versions()?
                 .with_no_client_auth()

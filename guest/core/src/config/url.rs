@@ -25,6 +25,8 @@ pub fn is_url(text: &str) -> bool {
     let start = text.split(['/', '?']).next().unwrap_or_default();
     match start.strip_suffix(':') {
         Some(scheme) => is_scheme(scheme) && text[start.len()..].starts_with("//"),
+        // A connection string, which may hold a host's name.
+        None if start.contains('=') => false,
         // No container or queue has a dot in its name.
         None => Endpoint::at(true, start).is_some_and(|server| {
             server.azure_host().is_some_and(|host| host.domain.starts_with("core.") || server.is_onelake())

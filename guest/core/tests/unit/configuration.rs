@@ -1,10 +1,10 @@
 //! Real addresses are only ever compared here, as strings.
 
 use crate::signing::KEY;
-use azconn_core::config::{Api, Settings};
+use azconn_core::{config::Settings, rest::Api};
 use azconn_wit::{Auth, Cloud, Config};
 
-fn from_string(text: &str) -> Config {
+pub fn from_string(text: &str) -> Config {
     Config { connection_string: Some(text.replace("KEY", KEY)), ..Config::default() }
 }
 
@@ -46,7 +46,7 @@ fn a_custom_cloud_sets_its_suffix_and_login() {
     let settings = Settings::resolve(&service_principal(config)).unwrap();
     assert_eq!(settings.endpoint(Api::Dfs).unwrap().to_string(), "https://acct.dfs.stack.example");
     assert_eq!(
-        settings.credential.login().unwrap().endpoint.to_string(),
+        settings.credential.login_endpoint().unwrap().to_string(),
         "https://login.example/t/oauth2/v2.0/token"
     );
 }
@@ -56,7 +56,7 @@ fn managed_identity_is_used_only_when_chosen() {
     let config = Config { account: Some("acct".into()), ..Config::default() };
     assert!(Settings::resolve(&config).err().unwrap().message.contains("no credentials"));
     let settings = Settings::resolve(&Config { auth: Some(Auth::ManagedIdentity), ..config }).unwrap();
-    let endpoint = settings.credential.login().unwrap().endpoint.to_string();
+    let endpoint = settings.credential.login_endpoint().unwrap().to_string();
     assert_eq!(endpoint, "http://169.254.169.254/metadata/identity/oauth2/token");
 }
 
@@ -108,6 +108,61 @@ fn a_sas_url_gives_the_account_and_container_once() {
         let settings = Settings::resolve(&Config { sas: Some(url.into()), ..Config::default() }).unwrap();
         assert_eq!(settings.endpoint(Api::Blob).unwrap().to_string(), blob);
         assert_eq!(settings.container.as_deref(), container);
+    }
+}
+
+#[test]
+fn a_route_is_kept_for_the_services_that_have_it() {
+    for (route, queue_route) in [
+        ("-internetrouting", ""),
+        ("-microsoftrouting", "-microsoftrouting"),
+        ("-secondary-dualstack", "-secondary-dualstack"),
+        ("-ipv6.privatelink", "-ipv6.privatelink"),
+    ] {
+        let config =
+            Config { sas: Some(format!("https://acct{route}.blob.example/?sig=x")), ..Config::default() };
+        assert_eq!(Settings::resolve(&config).unwrap().account.as_deref(), Some("acct"));
+        let expected = [(route, "blob"), (queue_route, "queue"), (route, "dfs")];
+        assert_eq!(
+            endpoints(&config),
+            expected.map(|(route, api)| format!("https://acct{route}.{api}.example"))
+        );
+    }
+}
+
+#[test]
+fn an_account_may_be_given_as_its_endpoint() {
+    let expected = ["blob", "queue", "dfs"].map(|api| format!("https://acct.{api}.core.chinacloudapi.cn"));
+    for config in [
+        Config { account: Some("https://Acct.blob.core.chinacloudapi.cn/".into()), ..Config::default() },
+        Config { account: Some("acct.dfs.core.chinacloudapi.cn".into()), ..Config::default() },
+        Config { queue_endpoint: Some("acct.queue.core.chinacloudapi.cn".into()), ..Config::default() },
+        from_string("AccountName=acct;EndpointSuffix=.blob.core.chinacloudapi.cn/"),
+    ] {
+        let config = service_principal(config);
+        assert_eq!(endpoints(&config), expected);
+        assert_eq!(Settings::resolve(&config).unwrap().origins()[3], "https://login.chinacloudapi.cn");
+    }
+}
+
+#[test]
+fn onelake_has_workspaces_and_no_queues() {
+    let by_endpoint = |url: &str| Config { dfs_endpoint: Some(url.into()), ..Config::default() };
+    for (config, host, workspace) in [
+        (Config { account: Some("onelake".into()), ..Config::default() }, "onelake", None),
+        (by_endpoint("https://onelake.dfs.fabric.microsoft.com/My Space_1"), "onelake", Some("My Space_1")),
+        (
+            by_endpoint("https://westus-onelake.dfs.fabric.microsoft.com/A%20b/"),
+            "westus-onelake",
+            Some("A b"),
+        ),
+    ] {
+        let config = service_principal(config);
+        let url = |api| format!("https://{host}.{api}.fabric.microsoft.com");
+        assert_eq!(endpoints(&config), [url("blob"), "none".to_owned(), url("dfs")]);
+        let settings = Settings::resolve(&config).unwrap();
+        assert!(settings.is_onelake());
+        assert_eq!(settings.container.as_deref(), workspace);
     }
 }
 

@@ -6,6 +6,7 @@ mod messages;
 mod parsers;
 mod replies;
 mod signing;
+mod urls;
 
 use proptest::test_runner::{Config, RngSeed};
 

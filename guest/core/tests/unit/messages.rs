@@ -1,8 +1,11 @@
-use azconn_core::queue::{Codec, format::Layout};
+use azconn_core::{
+    error::Result,
+    queue::{Codec, format::Layout},
+};
 use azconn_wit::{Cause, Encoding, Format, Message, Payload};
 use proptest::prelude::*;
 
-fn decode(wire: &str, encoding: Encoding, charset: Option<&str>) -> azconn_wit::Result<Message> {
+fn decode(wire: &str, encoding: Encoding, charset: Option<&str>) -> Result<Message> {
     let mut message = Message { id: "m".into(), text: Some(wire.into()), ..Message::default() };
     Codec::new(Some(encoding), charset)?.decode(&mut message).map(|()| message)
 }
@@ -33,7 +36,8 @@ fn bodies_are_decoded_only_as_told() {
     assert_eq!(decode("ping", Encoding::Binary, None).unwrap().bytes.unwrap(), [0xA6, 0x29, 0xE0]);
     for wire in ["ping", "{\"n\":2}"] {
         let error = decode(wire, Encoding::Base64, None).unwrap_err();
-        assert_eq!((error.cause, error.subjects), (Cause::Corrupt, vec!["m".to_owned()]));
+        assert_eq!(error.cause, Cause::Corrupt);
+        assert!(error.message.starts_with("message \"m\" cannot be decoded"));
     }
 }
 

@@ -1,8 +1,9 @@
 use azconn_core::{
     auth::parse_token,
+    client::{lacks_permission, service_error},
     object::{blob, parse_content_range, resume},
     queue::api::parse_messages,
-    rest::{Reply, lacks_permission, service_error},
+    rest::Reply,
 };
 use azconn_wit::{Cause, Kind};
 use std::time::{Duration, UNIX_EPOCH};
@@ -25,15 +26,14 @@ fn message_text_is_neither_trimmed_nor_normalised() {
     let messages =
         parse_messages(one_message("\u{feff} a\r\n&#13;&lt;&#x1F600;&amp;amp;<![CDATA[<]]>\t").as_bytes())
             .unwrap();
-    assert_eq!(messages[0].text.as_deref(), Some("\u{feff} a\r\n\r<😀&amp;<\t"));
-    assert_eq!(messages[0].expiration_time, "9999-12-31T23:59:59Z");
+    assert_eq!(messages[0].text, "\u{feff} a\r\n\r<😀&amp;<\t");
+    assert_eq!(messages[0].expires.to_string(), "9999-12-31T23:59:59Z");
 }
 
 #[test]
 fn nothing_but_azures_empty_list_is_an_empty_queue() {
-    assert_eq!(
-        parse_messages("\u{feff}<?xml version=\"1.0\"?><QueueMessagesList />".as_bytes()).unwrap(),
-        []
+    assert!(
+        parse_messages("\u{feff}<?xml version=\"1.0\"?><QueueMessagesList />".as_bytes()).unwrap().is_empty()
     );
     let whole = one_message("hello");
     let nested = format!("<QueueMessagesList>{}", "<a>".repeat(1_000_000));
@@ -45,7 +45,7 @@ fn nothing_but_azures_empty_list_is_an_empty_queue() {
     let others = ["", "OK", "{}", "<html><body>Sign in</body></html>", "<!DOCTYPE x><QueueMessagesList/>"];
     let cut_short = (0..whole.len()).map(|length| &whole.as_bytes()[..length]);
     for body in cut_short.chain(damaged.iter().map(String::as_str).chain(others).map(str::as_bytes)) {
-        assert_eq!(parse_messages(body).unwrap_err().cause, Cause::Corrupt);
+        assert_eq!(parse_messages(body).err().unwrap().cause, Cause::Corrupt);
     }
 }
 
@@ -63,7 +63,7 @@ fn an_empty_page_keeps_its_marker() {
 fn an_error_comes_from_the_header_or_either_kind_of_body_and_echoes_no_secret() {
     let xml = "\u{feff}<Error><Code>Odd</Code><Message>no: CANARY\u{9b}\nTime: now</Message></Error>";
     for body in [xml, r#"{"error":{"code":"Odd","message":"no: CANARY"}}"#] {
-        let error = service_error(Kind::Read, &reply(400, &[], body.as_bytes()), &["CANARY".to_owned()]);
+        let error = service_error(Kind::Read, &reply(400, &[], body.as_bytes()), &["CANARY".into()]);
         assert_eq!(error.to_string(), "the server refused the request: no: [hidden] (HTTP 400 Odd)");
     }
     let stale = |status, code| {
