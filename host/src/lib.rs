@@ -34,7 +34,7 @@ mod sys;
 pub use azconn_wit::*;
 pub use connection::{
     aio,
-    blocking::{Connection, Download, Drain, Reader, Restore, Transfer, Upload},
+    blocking::{Connection, Download, Drain, FolderTransfer, Reader, Restore, Transfer, Upload},
 };
 pub use consume::{ConsumeOptions, Handling, OnProgress, StopToken, Verdict};
 pub use sandbox::{Host, Interrupter, Sandbox};

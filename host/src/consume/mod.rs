@@ -9,7 +9,7 @@ mod threads;
 
 pub use options::{ConsumeOptions, Handling, OnProgress, StopToken, Verdict};
 
-use crate::{Connection, aio};
+use crate::{Connection, aio, runtime};
 use azconn_wit::{Message, QueueSummary, ReadOptions, Result};
 use futures_util::FutureExt;
 use run::{Grouping, Started};
@@ -71,10 +71,11 @@ impl Connection {
         grouping: Grouping,
         handler: threads::Handler,
     ) -> Result<QueueSummary> {
+        self.0.link().check_may_block()?;
         thread::scope(|scope| {
             let mut threads = Threads::new(scope, handler, &options.stop);
             let start = |group| threads.start(group);
-            self.0.link().wait(run::consume(&self.0, queue, read, options, grouping, start))
+            runtime::block_on(run::consume(&self.0, queue, read, options, grouping, start))
         })
     }
 }

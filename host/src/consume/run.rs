@@ -69,6 +69,7 @@ struct Run<'a> {
     reader: &'a aio::Reader,
     stop: &'a StopToken,
     report: Report<'a>,
+    follows: bool,
     grouping: Grouping,
     group_size: usize,
     slots: usize,
@@ -97,6 +98,7 @@ pub async fn consume<F: Future<Output = Handling>>(
         reader: &reader,
         stop: &options.stop,
         report: Report::new(queue, options.on_progress.as_ref()),
+        follows: read.follow == Some(true),
         grouping,
         group_size: if grouping == Grouping::Singly { 1 } else { FIRST_GROUP },
         slots,
@@ -272,9 +274,11 @@ impl<'a> Run<'a> {
 
     fn settled(&mut self, count: usize, outcome: Result<()>) {
         self.unsettled -= count;
-        if let Err(problem) = outcome {
-            self.report.add_problem(problem);
-        }
+        let Err(problem) = outcome else { return };
+        // A follower is still there when the outage ends and the message comes again.
+        let may_pass = matches!(problem.cause, Cause::Throttled | Cause::TimedOut | Cause::Unavailable);
+        let comes_again = may_pass && self.follows && !self.is_stopping();
+        self.report.add_problem(if comes_again { problem.warning() } else { problem });
     }
 }
 

@@ -22,8 +22,8 @@ use wasmtime_wasi::{
 const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
 /// The guest holds `.NAME.azconn-lock` open while it uses `NAME`.
 const LOCK_SUFFIX: &str = ".azconn-lock";
-/// The guest writes `.NAME.azconn-part`, and then renames it to `NAME`.
-const PART_SUFFIX: &str = ".azconn-part";
+/// The guest writes `.NAME.azconn-part`, or `-new` for a folder's small file, and then renames it to `NAME`.
+const PART_SUFFIXES: [&str; 2] = [".azconn-part", ".azconn-new"];
 
 type Handle = Resource<Descriptor>;
 type OpenAt = (Handle, PathFlags, String, OpenFlags, DescriptorFlags);
@@ -54,7 +54,7 @@ async fn open_at(wasi: &mut WasiFilesystemCtxView<'_>, arguments: OpenAt) -> FsR
     }
     // A private file's new content must not be readable by all while it arrives.
     if open_flags.contains(OpenFlags::CREATE)
-        && let Some(stem) = path.strip_suffix(PART_SUFFIX)
+        && let Some(stem) = PART_SUFFIXES.iter().find_map(|suffix| path.strip_suffix(suffix))
         && let Some((directory, hidden_name)) = split(wasi, &base, stem).await
         && let Some(name) = hidden_name.strip_prefix('.')
         && let Some(access) = Access::of(&directory, name)

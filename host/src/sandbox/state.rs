@@ -31,7 +31,7 @@ impl State {
         // No environment, arguments, output streams or sockets.
         let mut wasi = WasiCtx::builder();
         wasi.stdin(doorbell).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        // The instance has a thread of its own, so file calls need no other.
+        // The guest never runs on a thread of the network, so its file calls may block.
         wasi.allow_blocking_current_thread(true);
         grants.preopen(&mut wasi)?;
         let limits = StoreLimitsBuilder::new()

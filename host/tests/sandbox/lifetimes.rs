@@ -108,7 +108,8 @@ fn a_disconnect_frees_the_thread_the_files_and_the_sockets() {
     let (sender, threads) = std::sync::mpsc::channel();
     connection.on_event(move |_| sender.send(fs::canonicalize("/proc/thread-self").unwrap()).unwrap());
     account.set_rule("GET", Rule::Refuse(503), 1);
-    connection.count_messages(QUEUE).unwrap();
+    // An async call is always run by the connection's own thread.
+    pollster::block_on(connection.as_async().count_messages(QUEUE)).unwrap();
     let thread = threads.recv().unwrap();
     assert!(thread.exists() && open_files() > 0 && account.state().open_sockets > 0);
 

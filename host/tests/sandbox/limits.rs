@@ -37,13 +37,7 @@ fn spinning_is_stopped_at_the_limit_but_waiting_is_not() {
 #[test]
 fn turns_that_end_at_once_count_as_spinning() {
     let guest = Guest::within(&Sandbox::default().spin_limit(Duration::from_millis(300)));
-    guest.tries(&["never-wait"]).unwrap();
-    // An answer counts as progress, so ask seldom.
-    let stopped = (0..20).find_map(|_| {
-        thread::sleep(Duration::from_secs(1));
-        guest.tries(&["environment"]).err()
-    });
-    assert!(stopped.unwrap().message.contains("computed for too long"));
+    assert!(guest.is_stopped(&["never-answer"]).contains("computed for too long"));
 }
 
 /// Left alone, either misdeed would last for `LONG`.

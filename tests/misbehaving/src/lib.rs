@@ -22,7 +22,6 @@ use bindings::exports::azconn::storage::{
     connector::{Connection, ConnectionBorrow, Guest, GuestConnection},
 };
 use std::{
-    cell::Cell,
     env, fs,
     hint::black_box,
     net::{TcpListener, TcpStream, ToSocketAddrs, UdpSocket},
@@ -38,18 +37,13 @@ type Outcome = Result<u64, Box<dyn std::error::Error>>;
 
 struct Misbehaving {
     token_file: String,
-    /// Makes every turn end at once, with nothing to say.
-    restless: Cell<bool>,
 }
 
 impl Guest for Misbehaving {
     type Connection = Self;
 
     fn connect(config: Config) -> Result<Connection, Error> {
-        Ok(Connection::new(Self {
-            token_file: config.federated_token_file.unwrap_or_default(),
-            restless: Cell::new(false),
-        }))
+        Ok(Connection::new(Self { token_file: config.federated_token_file.unwrap_or_default() }))
     }
 }
 
@@ -61,8 +55,9 @@ impl concurrent::Guest for Misbehaving {
         calls: Vec<(u32, Call)>,
     ) -> (Vec<(u32, Result<Answer, Error>)>, Vec<Event>) {
         let this = connection.get::<Self>();
-        if calls.is_empty() && !this.restless.get() {
-            let _ = wasip2::cli::stdin::get_stdin().blocking_read(1);
+        // The host then goes on taking turns, each of which ends at once.
+        if matches!(&calls[..], [(_, Call::CountMessages(misdeed))] if misdeed == "never-answer") {
+            return (Vec::new(), Vec::new());
         }
         (calls.into_iter().map(|(number, call)| (number, this.answer(call))).collect(), Vec::new())
     }
@@ -71,10 +66,6 @@ impl concurrent::Guest for Misbehaving {
 impl Misbehaving {
     fn answer(&self, call: Call) -> Result<Answer, Error> {
         let Call::CountMessages(misdeed) = call else { return Ok(Summary::default().into()) };
-        if misdeed == "never-wait" {
-            self.restless.set(true);
-            return Ok(Answer::Count(0));
-        }
         let misdeed = misdeed.replace("TOKEN_FILE", &self.token_file);
         let outcome = attempt(&Vec::from_iter(misdeed.split('\t')));
         outcome.map(Answer::Count).map_err(|error| Error::invalid(error.to_string()))
