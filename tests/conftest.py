@@ -1,11 +1,18 @@
 """Fixtures for the end-to-end tests. Under pytest-xdist each worker has its own servers."""
 
-import os
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
 
 from harness import Azconn, Interceptor, make_certificates, start_azurite, start_fake, unique_name
+
+
+def pytest_configure():
+    # Children inherit an ignored signal, as under nohup, but not a handler.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
@@ -72,17 +79,8 @@ def intercept():
         yield lambda *args, **options: stack.enter_context(Interceptor(*args, **options))
 
 
-@pytest.fixture(scope="session")
-def component_cache(tmp_path_factory):
-    """One folder for all workers, so that the component is compiled once."""
-    base = tmp_path_factory.getbasetemp()
-    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
-    cache.mkdir(mode=0o700, exist_ok=True)
-    return cache
-
-
 @pytest.fixture
-def azconn(tmp_path, component_cache):
+def azconn(tmp_path):
     """The binary, run in `tmp_path` with no credentials. `azconn.on(server)` adds them."""
-    with closing(Azconn.isolated(tmp_path, component_cache)) as runner:
+    with closing(Azconn.isolated(tmp_path)) as runner:
         yield runner

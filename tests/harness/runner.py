@@ -150,10 +150,23 @@ class Process:
         return self.wait()
 
     def kill(self) -> Result:
-        """SIGKILL, for the command and the children in its process group."""
+        """SIGKILL, for the command and all that it started."""
         if self.running:
             os.killpg(self.popen.pid, signal.SIGKILL)
+            for pid in self.session():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
         return self.wait()
+
+    def session(self) -> list[int]:
+        """The live processes of the command's own session, whatever their group. Empty without /proc."""
+        members = []
+        for folder in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                state, _, _, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+                if int(session) == self.popen.pid and state != b"Z":
+                    members.append(int(folder.name))
+        return members
 
     def _collect(self, name: str, descriptor: int) -> None:
         # A terminal reports its end as an error.
@@ -173,13 +186,12 @@ class Azconn:
     _started: list[Process] = field(default_factory=list)
 
     @classmethod
-    def isolated(cls, cwd: Path, cache: Path) -> Self:
-        """With no credentials, proxies or profiles. `cache` holds the compiled component."""
+    def isolated(cls, cwd: Path) -> Self:
+        """With no credentials, proxies or profiles."""
         env = {
             "PATH": os.environ["PATH"],
             "HOME": str(cwd),
             "TERM": "xterm",
-            "XDG_CACHE_HOME": str(cache),
             "AZCONN_CONFIG": str(cwd / "no-such-config.toml"),
         }
         return cls(cwd, env)
