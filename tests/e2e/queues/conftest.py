@@ -1,14 +1,18 @@
 """A queue under test, seen from both sides: azconn's commands and Microsoft's SDK."""
 
 import json
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pytest
 from azure.core.exceptions import ResourceNotFoundError
 
-from harness import Azconn, Interceptor, Server, unique_name
+from harness import Azconn, Interceptor, Server, unique_name, wait_until
 
 
 @dataclass
@@ -52,6 +56,36 @@ class Subject:
         """Moves the fake's clock on."""
         self.skipped += seconds
         self.server.configure(clock_offset=self.skipped)
+
+    def rewrite(self, text):
+        """As a rival would: waits for the one message to show, and gives it a new body."""
+        taken = []
+        wait_until(lambda: taken.extend(self.sdk.receive_messages(max_messages=1)) or taken)
+        self.sdk.update_message(taken[0], content=text, visibility_timeout=0)
+
+    def age(self, deliveries):
+        """Raises the dequeue count of the first message, and puts it behind the others."""
+        for _ in range(deliveries):
+            self.sdk.update_message(self.sdk.receive_message(), visibility_timeout=0)
+
+    @property
+    def poison(self):
+        return self.sibling(f"{self.name}-poison")
+
+    def exists(self):
+        return self.name in [queue.name for queue in self.server.queues.list_queues(self.name)]
+
+    def with_sas(self, permission):
+        settings = self.server.connection_string_with(f"SharedAccessSignature={self.server.sas(permission)}")
+        return replace(self, cli=self.cli.with_env(AZURE_STORAGE_CONNECTION_STRING=settings))
+
+    def bound_by_modes(self):
+        """azconn obeys the modes of files, even if the tests run as root."""
+        return (
+            self.under("setpriv", "--bounding-set=-dac_override,-dac_read_search")
+            if os.geteuid() == 0
+            else self
+        )
 
     def sibling(self, name):
         return replace(self, name=name)
@@ -98,3 +132,25 @@ def orders(azurite, queue, azconn, intercept):
 def strict(fake, azconn, intercept):
     """An empty queue on the fake, which has a clock to set and gives each message its own receipt."""
     return Subject(fake, fake.queues.create_queue(unique_name("q")).queue_name, azconn.on(fake), intercept)
+
+
+@pytest.fixture
+def target(strict):
+    """A second empty queue on the fake."""
+    return strict.sibling(strict.server.queues.create_queue(unique_name("q")).queue_name)
+
+
+@pytest.fixture(scope="session")
+def odd_mount(tmp_path_factory):
+    """`orders.under(*odd_mount("NO_LOCKS"))` runs azconn with one of the quirks in odd_mount.c."""
+    if sys.platform != "linux":
+        pytest.skip("needs LD_PRELOAD")
+    folder, source = tmp_path_factory.mktemp("mounts"), Path(__file__).with_name("odd_mount.c")
+
+    def wrapper(quirk):
+        library = folder / f"{quirk}.so"
+        if not library.exists():
+            subprocess.run(["cc", "-shared", "-fPIC", f"-D{quirk}", "-o", library, source], check=True)
+        return "env", f"LD_PRELOAD={library}"
+
+    return wrapper

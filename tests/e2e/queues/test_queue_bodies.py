@@ -88,7 +88,7 @@ def test_a_folder_keeps_wire_text_too(orders, tmp_path):
     [id] = orders.put("aGk")
     orders.run("drain", "--base64", "--to-dir", "in")
     saved = {path.name: path.read_text() for path in (tmp_path / "in").iterdir()}
-    assert saved == {f"{id}.txt": "hi", f"{id}.wire": "aGk"}
+    assert saved == {f"{id}.txt": "hi", f"{id}.wire": "aGk", f".{id}.encoding": "base64"}
 
 
 @pytest.mark.parametrize(

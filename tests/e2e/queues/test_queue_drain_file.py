@@ -6,12 +6,9 @@ import os
 import time
 
 import pytest
+from queue_support import saved
 
 from harness import PTY, azure_error, json_lines, wait_until
-
-
-def saved(path):
-    return sorted(line["text"] for line in json_lines(path))
 
 
 def test_a_message_is_deleted_only_once_its_line_is_in_the_file(orders, tmp_path):
@@ -41,7 +38,9 @@ def test_a_second_csv_drain_appends_without_a_second_header(orders, tmp_path):
     for text in "ab":
         orders.put(text)
         orders.run("drain", "--out", "a.csv", "--format", "csv", "--columns", "text")
-    assert (tmp_path / "a.csv").read_bytes() == b'text,wire_base64\r\n"a",""\r\n"b",""\r\n'
+    assert (tmp_path / "a.csv").read_bytes() == (
+        b'text,encoding,checksum,wire_base64\r\n"a","plain","ce8b7be43",""\r\n"b","plain","c71beeff9",""\r\n'
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,12 +73,12 @@ def test_a_torn_json_line_gives_way_to_whole_ones(orders, tmp_path, torn):
     assert saved(tmp_path / "a.jsonl") == ["new", "old"]
 
 
-@pytest.mark.parametrize("last", [b'{"id":"1","text":"old"}', b"a note of mine"])
+@pytest.mark.parametrize("last", [b'{"id":"1","text":"old"}', b"a note of mine", b'{"id":17,"notes":[1,2'])
 def test_a_last_line_that_only_lacks_its_end_is_kept(orders, tmp_path, last):
-    (tmp_path / "a.jsonl").write_bytes(last)
+    (tmp_path / "a.jsonl").write_bytes(b'{"id":"0","text":"first"}\n' + last)
     orders.put("new")
     orders.run("drain", "--out", "a.jsonl", "--columns", "id,text")
-    kept, added, _ = (tmp_path / "a.jsonl").read_bytes().split(b"\n")
+    _, kept, added, _ = (tmp_path / "a.jsonl").read_bytes().split(b"\n")
     assert (kept, json_lines(added)[0]["text"]) == (last, "new")
 
 
@@ -123,7 +122,6 @@ def test_max_takes_exactly_that_many_and_hides_no_more(orders, destination):
 
 def test_a_full_disk_stops_the_deletes_and_a_rerun_completes(strict, tmp_path):
     sent = strict.fill(100, "x" * 30_000)
-    strict.run("count")  # Fills the component cache, which the limit would not let it write.
     result = strict.under("prlimit", "--fsize=2000000").fails("drain", "--out", "a.jsonl")
     assert "a.jsonl" in result.stderr and result.summary["stop_reason"] == "failed"
     whole = json_lines((tmp_path / "a.jsonl").read_bytes().rpartition(b"\n")[0])

@@ -79,7 +79,6 @@ def test_a_message_id_never_steers_the_path(orders, tmp_path, odd):
 
 def test_a_full_disk_leaves_no_partial_file(orders, tmp_path):
     [small, _] = orders.put("small", "x" * 60_000)
-    orders.run("count")  # Fills the component cache, which the limit would not let it write.
     result = orders.under("prlimit", "--fsize=50000").fails("drain", "--to-dir", "in")
     assert result.summary["stop_reason"] == "failed"
     assert (contents(tmp_path / "in"), orders.visible()) == ({f"{small}.txt": "small"}, ["x" * 60_000])

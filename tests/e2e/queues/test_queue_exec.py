@@ -1,15 +1,9 @@
 """`drain --exec`: handlers, their leases, failures and the poison queue."""
 
 import pytest
+from queue_support import GATED, started
 
 from harness import azure_error, wait_until
-
-# A handler that works until the test lets it finish.
-GATED = 'touch "started-$AZCONN_MESSAGE_ID"; until [ -e go ]; do sleep 0.05; done'
-
-
-def started(folder):
-    return len(list(folder.glob("started-*")))
 
 
 def test_the_body_is_on_standard_input_and_the_fields_are_in_the_environment(orders, tmp_path):

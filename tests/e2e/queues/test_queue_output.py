@@ -91,7 +91,7 @@ def test_a_drain_refuses_output_that_would_lose_the_body(orders, tmp_path, args,
 def test_a_drain_writes_the_chosen_columns(orders, tmp_path):
     orders.put("a")
     orders.run("drain", "--out", "a.jsonl", "--columns", "text,dequeue_count")
-    assert json_lines(tmp_path / "a.jsonl") == [{"text": "a", "dequeue_count": 1}]
+    assert json_lines(tmp_path / "a.jsonl") == [{"text": "a", "dequeue_count": 1, "encoding": "plain"}]
 
 
 def test_the_summary_is_one_json_line_off_a_terminal(orders):

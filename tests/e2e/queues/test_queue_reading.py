@@ -4,6 +4,7 @@ import signal
 import time
 
 import pytest
+from queue_support import is_receive
 
 from harness import STALL, wait_until
 
@@ -22,10 +23,6 @@ def texts(result):
     return sorted(line["text"] for line in result.lines)
 
 
-def is_receive(request):
-    return request.method == "GET" and request.path.endswith("/messages")
-
-
 def test_peek_changes_nothing(orders):
     ids = orders.put("a", "b", "c")
     lines = orders.run("peek", "--max", 2).lines
@@ -36,7 +33,7 @@ def test_peek_changes_nothing(orders):
 
 def test_peek_past_32_points_to_get(orders):
     error = orders.fails("peek", "--max", 33).stderr
-    assert "first 32" in error and "get --all --release" in error
+    assert "first 32" in error and "queue get with --all and --release" in error
 
 
 def test_peek_takes_no_visibility(orders):

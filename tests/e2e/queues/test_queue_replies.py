@@ -60,7 +60,6 @@ def test_a_portal_that_answers_deletes_is_not_counted_as_deleting(orders):
     ("filler", "count"), [(b" ", 200 << 20), (b"<QueueMessage>", 1 << 20)], ids=["oversize", "nested"]
 )
 def test_a_reply_past_the_limits_is_refused_under_a_memory_cap(orders, filler, count):
-    orders.run("count")  # Compiling the component takes more memory than running it.
     reply = Response(200, b"<QueueMessagesList>" + filler * count + b"</QueueMessagesList>")
     capped = orders.through(lambda _: reply).under("prlimit", f"--data={192 << 20}")
     error = capped.fails("drain", "--out", "a.jsonl", "--max-retries", 1).stderr

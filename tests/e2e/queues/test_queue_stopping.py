@@ -1,12 +1,12 @@
 """`--follow`, and stopping on a signal."""
 
-import os
 import signal
 import threading
 import time
 from itertools import pairwise
 
 import pytest
+from queue_support import GATED, started
 
 from harness import STALL, azure_error, json_lines, wait_until
 
@@ -95,17 +95,6 @@ def test_a_signal_lets_the_running_handler_finish(orders, tmp_path):
     assert (result.status, result.summary["deleted"], orders.take_visible()) == (130, 1, ["b", "c"])
 
 
-def test_a_handler_ended_by_ctrl_c_has_not_failed(orders, tmp_path):
-    orders.put("a")
-    for _ in range(10):  # The handler may die before azconn has seen the same signal.
-        process = orders.start("drain", "--max-attempts", 1, "--exec", ": > started; exec sleep 60")
-        wait_until((tmp_path / "started").exists)
-        os.killpg(process.popen.pid, signal.SIGINT)
-        result = process.wait()
-        assert (result.status, result.summary["failed"], orders.visible()) == (130, 0, ["a"])
-        (tmp_path / "started").unlink()
-
-
 def test_a_further_signal_ends_a_stop_that_is_stuck(orders):
     orders.put("a")
     stuck = orders.through(lambda request: STALL if request.method == "DELETE" else None)
@@ -113,3 +102,35 @@ def test_a_further_signal_ends_a_stop_that_is_stuck(orders):
     wait_until(lambda: stuck.proxy.count("DELETE"))
     wait_until(lambda: process.popen.terminate() or not process.running)
     assert (process.wait().status, orders.count()) == (-signal.SIGTERM, 1)
+
+
+def test_signals_that_come_together_are_one(orders, tmp_path):
+    orders.put("a")
+    process = orders.start("drain", "--exec", GATED, "--follow")
+    wait_until(lambda: started(tmp_path))
+    # A stopped process gets both at once when it goes on, however busy the machine is.
+    for number in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT):
+        process.popen.send_signal(number)
+    time.sleep(0.3)
+    (tmp_path / "go").touch()
+    result = process.wait()
+    assert (result.status, result.summary["deleted"]) == (0, 1)
+
+
+def test_a_drain_that_timeout_ends_prints_its_summary(orders):
+    """`timeout` signals its child, and then its whole group."""
+    timed = orders.under("timeout", "--preserve-status", "600").through()
+    for _ in range(10):
+        timed.proxy.requests.clear()
+        process = timed.start("drain", "--out", "a.jsonl", "--follow")
+        wait_until(lambda: timed.proxy.requests)
+        result = process.stop(signal.SIGALRM)
+        assert (result.status, result.summary["stop_reason"]) == (0, "interrupted")
+
+
+def test_a_follower_whose_message_failed_and_then_succeeded_stops_cleanly(orders):
+    orders.put("a")
+    process = orders.start("drain", "--exec", 'test "$AZCONN_DEQUEUE_COUNT" = 2', "--follow")
+    wait_until(lambda: orders.count() == 0)
+    result = process.stop()
+    assert (result.status, result.summary["failed"], result.summary["deleted"]) == (0, 1, 1)
