@@ -36,7 +36,10 @@ def until(job, action, field, **fields):
 
 
 def test_every_wit_function_is_an_action(azconn, azurite):
-    functions = set(re.findall(r"^\s*([a-z-]+): func\(", (ROOT / "wit/storage.wit").read_text(), re.M))
+    connector = re.search(
+        r"^interface connector \{.*?^\}", (ROOT / "wit/storage.wit").read_text(), re.M | re.S
+    )
+    functions = set(re.findall(r"^\s*([a-z-]+): func\(", connector[0], re.M))
     job = Job(azconn.on(azurite))
 
     listed = job.error("?")["message"].partition("choose from: ")[2].split(", ")

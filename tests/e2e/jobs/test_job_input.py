@@ -49,6 +49,17 @@ def test_a_job_works_as_saved(azconn, azurite, queue, tmp_path, form):
         ('{"action":"put-messages","queue":"abc","payloads":[{"txet":"x"}]}', "text"),
         ('{"action":"connect","acount":"abc"}', '"account"'),
         ('{"action":"ack","ids":[]}', "handle"),
+        ('{"action":"put-message","queue":"abc"}', "no body"),
+        ('{"action":"put-message","queue":"abc","text":null}', "no body"),
+        ('{"action":"put-message","queue":"abc","txt":"x"}', '"text"'),
+        ('{"action":"put-message","queue":"abc","text":"x","properties":{"a":"b"}}', "properties"),
+        ('{"action":"put-messages","queue":"abc","payloads":[{"text":"x"},{}]}', "payload 1"),
+        (
+            '{"action":"put-object","container":"abc","name":"x","text":null,"overwrite":true}',
+            "nothing to put",
+        ),
+        ('{"action":"drain-queue","queue":"abc","keep":true}', "start-drain"),
+        ('{"action":"clear-queue","queue":"abc","handle":"a"}', '"handle"'),
     ],
 )
 def test_a_bad_step_gets_its_line_and_cause_and_sends_nothing(azconn, azurite, intercept, line, cause):
@@ -70,8 +81,7 @@ def test_an_empty_job_succeeds_and_a_missing_one_is_named(azconn):
 
 @pytest.fixture
 def capped(azconn, azurite):
-    """With the component compiled beforehand, and shown to work under the cap."""
-    run_job(azconn)
+    """Shown to work under the cap."""
     cli = azconn.on(azurite).under(*MEMORY_CAP)
     run_job(cli, step("check"))
     return cli

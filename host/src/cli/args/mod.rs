@@ -1,17 +1,27 @@
-//! The commands, their options and their help.
+//! The commands, their options and their help. A command declares only the options that it obeys.
 
-mod objects;
+mod blob;
+mod choosing;
+mod connection;
+mod container;
+mod folder;
+mod manage;
+mod order;
 mod queue;
+mod values;
 
-pub use objects::*;
+pub use blob::*;
+pub use choosing::Choosing;
+pub use connection::ConnectionArgs;
+pub use container::*;
+pub use folder::FolderArgs;
+pub use manage::*;
 pub use queue::*;
+pub use values::{FormatArg, OutputFormat};
 
-use azconn::{Auth, Cloud, Config, Protocol, Service, Settings};
-use clap::{
-    ArgAction, Args, Parser, Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
-use std::{path::PathBuf, str::FromStr};
+use crate::io::{Exit, report};
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,8 +30,8 @@ Examples:
   azconn queue drain orders --out archive.jsonl
   azconn blob put backups/archive.jsonl archive.jsonl
 
-Credentials come from a profile, or from AZURE_STORAGE_CONNECTION_STRING; AZURE_STORAGE_ACCOUNT with \
-AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN; or AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET.";
+Credentials come from a URL's SAS, from a profile, or from AZURE_STORAGE_CONNECTION_STRING; AZURE_STORAGE_ACCOUNT \
+with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN; or AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET.";
 
 const JOB_EXAMPLES: &str = r#"Example job:
   {"action":"connect","connection":"a","container":"box"}
@@ -29,122 +39,45 @@ const JOB_EXAMPLES: &str = r#"Example job:
   {"action":"get-messages","connection":"a","queue":"orders","all":true}
   {"action":"disconnect","connection":"a"}"#;
 
+const CONNECTION_SUMMARY: &str =
+    "Connection: --profile, --account, --timeout and more; see azconn check --help";
+
 /// Azure Storage queues, blobs and ADLS Gen2 files, through a WebAssembly sandbox
 #[derive(Parser)]
 #[command(name = "azconn", version = version(), after_help = EXAMPLES)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Print only data and problems: no progress, hints or summary
+    #[arg(short, long, global = true, conflicts_with = "verbose", display_order = 900)]
+    pub quiet: bool,
+    /// Log the credential, failed requests and retries; twice, every request
+    #[arg(short, long, global = true, action = ArgAction::Count, display_order = 901)]
+    pub verbose: u8,
     #[command(flatten)]
-    pub global: Global,
+    pub connection: ConnectionArgs,
 }
 
 fn version() -> &'static str {
     format!("{} (azconn:storage@{})", env!("CARGO_PKG_VERSION"), azconn::VERSION).leak()
 }
 
-/// Offers the cases of a WIT enum.
-fn one_of<T: FromStr<Err = String> + Clone + Send + Sync + 'static>(
-    names: &'static [&'static str],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).try_map(|name| name.parse())
-}
-
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Connection")]
-pub struct Global {
-    /// A profile in the configuration file
-    #[arg(long, global = true, value_name = "NAME")]
-    pub profile: Option<String>,
-    /// The storage account
-    #[arg(long, global = true, value_name = "NAME")]
-    account: Option<String>,
-    /// The kind of credential [default: the first that is configured]
-    #[arg(long, global = true, ignore_case = true, value_parser = one_of::<Auth>(Auth::NAMES))]
-    auth: Option<Auth>,
-    /// The Azure cloud [default: global]
-    #[arg(long, global = true, ignore_case = true, value_parser = one_of::<Cloud>(Cloud::NAMES))]
-    cloud: Option<Cloud>,
-    /// Give a request up after this long without progress [default: 90]
-    #[arg(long, global = true, value_name = "SECONDS")]
-    timeout: Option<u32>,
-    /// The most requests in flight [default: adapts]; with --exec, commands at once [default: 1]
-    #[arg(long, global = true, value_name = "N")]
-    pub concurrency: Option<u32>,
-    /// An HTTP or SOCKS5 proxy, or none [default: the system's]
-    #[arg(long, global = true, value_name = "URL|none")]
-    proxy: Option<String>,
-    /// Instead of the account's queue endpoint
-    #[arg(long, global = true, value_name = "URL", hide_short_help = true)]
-    queue_endpoint: Option<String>,
-    /// Instead of the account's blob endpoint
-    #[arg(long, global = true, value_name = "URL", hide_short_help = true)]
-    blob_endpoint: Option<String>,
-    /// Instead of the account's ADLS endpoint
-    #[arg(long, global = true, value_name = "URL", hide_short_help = true)]
-    dfs_endpoint: Option<String>,
-    /// For endpoints derived from the account [default: https]
-    #[arg(long, global = true, ignore_case = true, value_parser = one_of::<Protocol>(Protocol::NAMES), hide_short_help = true)]
-    protocol: Option<Protocol>,
-    /// A custom cloud's storage suffix
-    #[arg(long, global = true, value_name = "SUFFIX", hide_short_help = true)]
-    endpoint_suffix: Option<String>,
-    /// A custom cloud's login host
-    #[arg(long, global = true, value_name = "URL", hide_short_help = true)]
-    authority: Option<String>,
-    /// The resource that tokens are asked for
-    #[arg(long, global = true, value_name = "URL", hide_short_help = true)]
-    audience: Option<String>,
-    /// Repeats of a request that failed in a way that may pass [default: 10]
-    #[arg(long, global = true, value_name = "N", hide_short_help = true)]
-    max_retries: Option<u32>,
-    /// Log the credential and failed requests; twice, every request
-    #[arg(short, long, global = true, action = ArgAction::Count)]
-    pub verbose: u8,
-}
-
-impl Global {
-    pub fn settings(&self) -> Settings {
-        let flags = self.clone();
-        let config = Config {
-            account: flags.account,
-            auth: flags.auth,
-            cloud: flags.cloud,
-            timeout: flags.timeout,
-            concurrency: flags.concurrency,
-            queue_endpoint: flags.queue_endpoint,
-            blob_endpoint: flags.blob_endpoint,
-            dfs_endpoint: flags.dfs_endpoint,
-            protocol: flags.protocol,
-            endpoint_suffix: flags.endpoint_suffix,
-            authority: flags.authority,
-            audience: flags.audience,
-            max_retries: flags.max_retries,
-            ..Config::default()
-        };
-        Settings { config, proxy: flags.proxy }
-    }
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Read, drain, fill and manage queues
-    #[command(after_help = QUEUE_EXAMPLES)]
-    Queue(QueueArgs),
+    #[command(subcommand, after_help = QUEUE_EXAMPLES)]
+    Queue(QueueCommand),
     /// Put, get, list and delete blobs and ADLS files
     #[command(after_help = BLOB_EXAMPLES)]
     Blob(BlobArgs),
     /// Manage containers, which are also ADLS file systems
-    #[command(after_help = "Example:\n  azconn container create backups")]
-    Container {
-        #[command(subcommand)]
-        command: ContainerCommand,
-        /// Both APIs share their containers, so this changes nothing
-        #[arg(long, global = true, hide = true)]
-        service: Option<Service>,
-    },
+    #[command(subcommand, after_help = CONTAINER_EXAMPLE)]
+    Container(ContainerCommand),
     /// Show the endpoints and the kind of credential, and try them
-    Check,
+    Check {
+        /// Try this URL's SAS, or the connection on this URL
+        url: Option<String>,
+    },
     /// Run steps, one JSON object a line, and answer each with a line
     #[command(after_help = JOB_EXAMPLES)]
     Run(JobArgs),
@@ -168,4 +101,43 @@ pub struct JobArgs {
     /// Go on after a step fails
     #[arg(long)]
     pub keep_going: bool,
+}
+
+/// Reads the process's arguments. Help and the version are printed here, and end the process.
+pub fn parse() -> Result<Cli, Exit> {
+    let mut root = Cli::command();
+    let words = order::options_last(&root, std::env::args_os());
+    let group = words.iter().skip(1).find(|word| *word != "help").and_then(|word| root.find_subcommand(word));
+    if group.is_some_and(|group| group.get_name() != "check") {
+        root = summarise_connection_options(root);
+    }
+    let parsed = root.try_get_matches_from(words).and_then(|matches| Cli::from_arg_matches(&matches));
+    parsed.map_err(|error| {
+        if !error.use_stderr() {
+            error.exit();
+        }
+        // It quotes the argument, which may be a secret in the wrong place.
+        report::usage(&error.render().to_string());
+        Exit::Usage
+    })
+}
+
+/// The connection's options would be most of every command's help.
+fn summarise_connection_options(root: clap::Command) -> clap::Command {
+    let hidden = root.mut_args(|option| {
+        let is_connection = option.get_help_heading() == Some(connection::HEADING);
+        option.hide(is_connection)
+    });
+    hidden.mut_subcommands(add_summary)
+}
+
+fn add_summary(command: clap::Command) -> clap::Command {
+    if command.get_name() == "completions" {
+        return command;
+    }
+    let help = match command.get_after_help() {
+        Some(examples) => format!("{CONNECTION_SUMMARY}\n\n{examples}"),
+        None => CONNECTION_SUMMARY.to_owned(),
+    };
+    command.after_help(help).mut_subcommands(add_summary)
 }

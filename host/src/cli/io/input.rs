@@ -1,11 +1,11 @@
 //! Reading files and standard input.
 
-use super::{STEP_MS, place::is_standard, signals};
-use anyhow::{Context, Result, bail};
+use super::{NO_THREAD, STEP_MS, place, signals};
+use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, ErrorKind, Read},
     path::Path,
     sync::mpsc::{Receiver, RecvTimeoutError, sync_channel},
     thread,
@@ -15,10 +15,23 @@ use std::{
 pub type Source = Box<dyn Read + Send>;
 
 pub fn open(path: &Path) -> Result<Source> {
-    if is_standard(path) {
+    if place::is_standard_input(path) {
         return Ok(Box::new(io::stdin()));
     }
-    Ok(Box::new(File::open(path).with_context(|| format!("file {path:?} cannot be read; check the path"))?))
+    Ok(Box::new(open_file(path)?))
+}
+
+pub fn open_file(path: &Path) -> Result<File> {
+    place::refuse_url(path, "fetch an object first, with azconn blob get")?;
+    place::refuse_directory(path)?;
+    File::open(path).map_err(|error| {
+        let remedy = match error.kind() {
+            ErrorKind::NotFound | ErrorKind::NotADirectory => "; check the path",
+            ErrorKind::PermissionDenied => "; check its permissions",
+            _ => "",
+        };
+        anyhow!("file {path:?} cannot be read: {error}{remedy}")
+    })
 }
 
 /// The lines that are not blank, numbered from 1, without a BOM or line ends. UTF-16 with a BOM becomes UTF-8.
@@ -40,12 +53,8 @@ fn read_line(
     is_utf16: bool,
 ) -> Result<Option<(u64, Vec<u8>)>> {
     let mut line = Vec::new();
-    if reader
-        .take(max_length + 2)
-        .read_until(b'\n', &mut line)
-        .with_context(|| format!("line {number} cannot be read"))?
-        == 0
-    {
+    let length = reader.take(max_length + 2).read_until(b'\n', &mut line);
+    if length.with_context(|| format!("line {number} cannot be read"))? == 0 {
         return Ok(None);
     }
     line.pop_if(|byte| *byte == b'\n');
@@ -65,25 +74,28 @@ fn read_line(
     Ok(Some((number, line)))
 }
 
-/// Input that is read on another thread, so that waiting for it blocks neither signals nor renewals.
+/// Input that is read on another thread, so that waiting for it does not hold up a signal.
 pub struct Feed<T>(Receiver<Result<T>>);
 
 impl<T: Send + 'static> Feed<T> {
-    pub fn new(items: impl Iterator<Item = Result<T>> + Send + 'static, ahead: usize) -> Self {
+    /// Reads up to `ahead` items before they are asked for, and nothing after an error.
+    pub fn new(items: impl Iterator<Item = Result<T>> + Send + 'static, ahead: usize) -> Result<Self> {
         let (sender, receiver) = sync_channel(ahead);
-        thread::spawn(move || {
+        let read = move || {
             for item in items {
                 let failed = item.is_err();
-                if sender.send(item).is_err() || failed {
+                let delivered = sender.send(item);
+                if failed || delivered.is_err() {
                     break;
                 }
             }
-        });
-        Self(receiver)
+        };
+        thread::Builder::new().spawn(read).context(NO_THREAD)?;
+        Ok(Self(receiver))
     }
 
-    /// Calls `idle` now and then while there is nothing. A signal is an error.
-    pub fn next(&self, mut idle: impl FnMut() -> Result<()>) -> Result<Option<T>> {
+    /// Waits for the next item. A signal is an error.
+    pub fn next(&self) -> Result<Option<T>> {
         loop {
             let received = self.0.recv_timeout(Duration::from_millis(STEP_MS.into()));
             // Looked at afterwards, because Ctrl-C also ends the producer, and that is not the end of its data.
@@ -93,7 +105,7 @@ impl<T: Send + 'static> Feed<T> {
             match received {
                 Ok(item) => return item.map(Some),
                 Err(RecvTimeoutError::Disconnected) => return Ok(None),
-                Err(RecvTimeoutError::Timeout) => idle()?,
+                Err(RecvTimeoutError::Timeout) => {}
             }
         }
     }

@@ -1,51 +1,51 @@
-//! SIGINT, SIGTERM and SIGHUP. The first asks for an orderly stop, and a second ends the process.
+//! SIGINT, SIGTERM and SIGHUP. The first asks for an orderly stop, and a later one ends the process.
 
-use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ},
-    flag,
-};
+use crate::sys::{self, Reaction};
+use azconn::StopToken;
 use std::{
     io,
     sync::{
         Arc, LazyLock,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
+    thread,
+    time::{Duration, Instant},
 };
 
+/// Signals this close together are one: `timeout` signals its child and then the child's group.
+const SAME_SIGNAL_MS: u64 = 100;
+
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// When the first signal came, in milliseconds since [`catch`].
+static FIRST_SIGNAL_MS: AtomicU64 = AtomicU64::new(u64::MAX);
 
 /// For commands that then look at [`interrupted`]. Others just die, which loses nothing.
-pub fn catch() -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)) {
-        flag::register_conditional_default(signal, INTERRUPTED.clone())?;
-        flag::register(signal, INTERRUPTED.clone())?;
-    }
-    Ok(())
-}
-
-/// As under `nohup`.
 #[allow(unsafe_code)]
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
-    }
+pub fn catch() -> io::Result<()> {
+    let (interrupted, start) = (INTERRUPTED.clone(), Instant::now());
+    let react = move || {
+        let now = start.elapsed().as_millis() as u64;
+        let first = FIRST_SIGNAL_MS.fetch_min(now, Ordering::Relaxed);
+        interrupted.store(true, Ordering::Relaxed);
+        if now.saturating_sub(first) > SAME_SIGNAL_MS { Reaction::Die } else { Reaction::GoOn }
+    };
+    // SAFETY: `react` only reads the clock and uses atomics, which a signal handler may do.
+    unsafe { sys::on_stop_signal(react) }
 }
 
 pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-/// For a signal to a whole process group, which another member has shown before we have.
+/// For a signal that went to several processes, and has shown in another before it has here.
 pub fn interrupted_soon() -> bool {
-    (0..20).any(|_| {
-        std::thread::sleep(std::time::Duration::from_millis(5));
-        interrupted()
-    })
+    if !interrupted() {
+        thread::sleep(Duration::from_millis(SAME_SIGNAL_MS));
+    }
+    interrupted()
 }
 
-/// Makes passing `ulimit -f` an error like a full disk.
-pub fn survive_file_size_limit() {
-    let _ = flag::register(SIGXFSZ, Arc::default());
+/// Is stopped by the first signal.
+pub fn stop_token() -> StopToken {
+    INTERRUPTED.clone().into()
 }
