@@ -1,7 +1,7 @@
 import type { Connection } from "./generated/interfaces/azconn-storage-connector.js";
 import type { Config, Error as StorageError } from "./generated/interfaces/azconn-storage-types.js";
 
-export type { Download, Drain, Reader, Transfer, Upload } from "./generated/interfaces/azconn-storage-connector.js";
+export type { Download, Drain, FolderTransfer, Reader, Restore, Transfer, Upload } from "./generated/interfaces/azconn-storage-connector.js";
 export type * from "./generated/interfaces/azconn-storage-types.js";
 export type { Connection, StorageError };
 

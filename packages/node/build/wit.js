@@ -11,7 +11,8 @@ const PRIMITIVES = ["bool", "string", "u8", "u16", "u32", "u64", "s32"];
  * @returns {{connect: Fields, resources: Record<string, Record<string, Fields>>}}
  */
 export function readSignatures(source) {
-  const wit = source.replace(/\/\/.*/g, "");
+  // Without comments, and without the % that lets a keyword be a name.
+  const wit = source.replace(/\/\/.*|%/g, "");
 
   /** @type {(pattern: string) => string | undefined} */
   const find = (pattern) => new RegExp(pattern).exec(wit)?.[1];

@@ -1,11 +1,11 @@
 // The shim's `wasi:filesystem`, which confines paths, with what keeps files safe added to it.
 import { closeSync, constants, fchmodSync, fchownSync, fstatSync, lstatSync, openSync, writeSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
 import * as shim from "@bytecodealliance/preview2-shim/filesystem";
 import { error, streams } from "@bytecodealliance/preview2-shim/io";
 
-/** A download grows under this name beside its file. */
-const PART = /^\.(.+)\.azconn-part$/s;
+/** A download grows under one of these names beside its file. */
+const PART = /^\.(.+)\.azconn-(?:part|new)$/s;
 /** The component must be able to open a part file again, to resume. */
 const OWNER_READ_WRITE = 0o600;
 const PERMISSIONS = 0o777;
@@ -40,9 +40,11 @@ class Descriptor {
     this.path = path;
   }
 
-  /** @type {(pathFlags: object, name: string, openFlags: {create?: boolean}, flags: object) => Descriptor} */
+  /** @type {(pathFlags: object, name: string, openFlags: {create?: boolean, directory?: boolean}, flags: object) => Descriptor} */
   openAt(pathFlags, name, openFlags, flags) {
-    const opened = new Descriptor(this.inner.openAt(pathFlags, name, openFlags, flags), join(this.path, name));
+    // As on wasmtime, a directory within a writable one is writable.
+    const rights = openFlags.directory ? { ...flags, mutateDirectory: true } : flags;
+    const opened = new Descriptor(this.inner.openAt(pathFlags, name, openFlags, rights), join(this.path, name));
     const [, finalName] = PART.exec(basename(name)) ?? [];
     if (finalName && openFlags.create) {
       copyAccess(join(dirname(opened.path), finalName), opened.path, OWNER_READ_WRITE);
@@ -61,6 +63,19 @@ class Descriptor {
   /** @type {(pathFlags: object, name: string, directory: Descriptor, newName: string) => void} */
   linkAt(pathFlags, name, directory, newName) {
     this.inner.linkAt(pathFlags, name, directory.inner, newName);
+  }
+
+  /** Node puts U+FFFD for the bytes of a name that are not UTF-8, which makes the name of no file. */
+  readDirectory() {
+    const entries = this.inner.readDirectory();
+    const read = entries.readDirectoryEntry.bind(entries);
+    entries.readDirectoryEntry = () => {
+      const entry = read();
+      const isMangled = entry?.name.includes("\uFFFD") && !ifPossible(() => lstatSync(join(this.path, entry.name)));
+      if (isMangled) throw "illegal-byte-sequence";
+      return entry;
+    };
+    return entries;
   }
 
   /** The shim's stream writes from where the file once ended, over whatever others have added since. */
@@ -104,12 +119,21 @@ for (const name of Object.getOwnPropertyNames(/** @type {any} */ (shim.types.Des
   const own = methods[name];
   /** @this {Descriptor} */
   methods[name] = function (/** @type {unknown[]} */ ...values) {
+    if (values.some(wouldBeMisread)) throw "illegal-byte-sequence";
     try {
       return own ? own.apply(this, values) : this.inner[name](...values);
     } catch (thrown) {
       throw thrown instanceof Error ? errorCode(thrown) : thrown;
     }
   };
+}
+
+/**
+ * The shim takes a backslash for a separator on every system, and so would open another file than the one named.
+ * @param {unknown} path
+ */
+function wouldBeMisread(path) {
+  return sep === "/" && typeof path === "string" && path.includes("\\");
 }
 
 /** An output stream on a file that was opened for appending. Each write has reached the file when it returns. */
