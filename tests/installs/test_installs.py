@@ -106,9 +106,7 @@ def run_main_job(azconn, azurite, queue, container, archived):
     def main_job(binary):
         installed = replace(azconn.on(azurite), command=(str(binary),))
         assert installed.run("--version").text == f"azconn {VERSION} (azconn:storage@{VERSION})\n"
-        # A debug build takes minutes to compile the component, once.
-        drained = installed.start("queue", "drain", queue, "--out", "archive.jsonl").wait(timeout=1800)
-        assert drained.status == 0, drained.stderr
+        installed.run("queue", "drain", queue, "--out", "archive.jsonl")
         installed.run("blob", "put", f"{container}/archive.jsonl", "archive.jsonl")
         archived()
 

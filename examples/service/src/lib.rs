@@ -24,9 +24,9 @@ use wasip2::{
 mod bindings {
     wit_bindgen::generate!({
         path: "../../wit/storage.wit",
-        inline: "package example:service; world service { import azconn:storage/connector@0.1.0; }",
+        inline: "package example:service; world service { import azconn:storage/connector@0.2.0; }",
         world: "example:service/service",
-        with: { "azconn:storage/types@0.1.0": azconn_wit, "azconn:storage/connector@0.1.0": generate },
+        with: { "azconn:storage/types@0.2.0": azconn_wit, "azconn:storage/connector@0.2.0": generate },
     });
     use super::Service;
     wasip2::http::proxy::export!(Service);

@@ -33,7 +33,9 @@ pub fn run(request: &IncomingRequest) -> Result<String> {
     loop {
         let batch = reader.next(32, 1000)?;
         // Handle the messages first. Whatever is not acknowledged comes again.
-        batch.messages.iter().for_each(|message| println!("{}", String::from_utf8_lossy(message.body())));
+        for message in &batch.messages {
+            println!("{}", String::from_utf8_lossy(message.body()));
+        }
         reader.ack(&batch.messages.into_iter().map(|message| message.id).collect::<Vec<_>>())?;
         if batch.done {
             break;

@@ -1,15 +1,16 @@
 """The manifests, offline: against models generated from Kubernetes' and KEDA's schemas, and the binary."""
 
+import gzip
 import re
 
 import yaml
 from cloudcoil.models.keda.v1alpha1 import ScaledObject, TriggerAuthentication
 from cloudcoil.models.kubernetes.apps.v1 import Deployment
-from cloudcoil.models.kubernetes.core.v1 import PersistentVolumeClaim, ServiceAccount
+from cloudcoil.models.kubernetes.core.v1 import ServiceAccount
 
 from harness import ROOT, json_lines, wait_until
 
-MODELS = (Deployment, PersistentVolumeClaim, ScaledObject, ServiceAccount, TriggerAuthentication)
+MODELS = (Deployment, ScaledObject, ServiceAccount, TriggerAuthentication)
 DOCUMENTS = [
     document for file in ROOT.glob("deploy/*.yaml") for document in yaml.safe_load_all(file.read_text())
 ]
@@ -35,7 +36,6 @@ def test_the_manifests_refer_to_each_other():
     assert BY_KIND["ScaledObject"]["spec"]["scaleTargetRef"]["name"] == name_of("Deployment")
     assert TRIGGER["authenticationRef"]["name"] == name_of("TriggerAuthentication")
     assert POD["spec"]["serviceAccountName"] == name_of("ServiceAccount")
-    assert POD["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"] == name_of("PersistentVolumeClaim")
     user = re.search(r"^USER (\d+)", (ROOT / "deploy/Containerfile").read_text(), re.MULTILINE)[1]
     assert POD["spec"]["securityContext"]["runAsUser"] == int(user) != 0
 
@@ -43,6 +43,7 @@ def test_the_manifests_refer_to_each_other():
 def test_the_pods_command_drains_with_workload_identity(azconn, fake_tls, tmp_path):
     queue = fake_tls.queues.create_queue(TRIGGER["metadata"]["queueName"])
     queue.send_message("hello")
+    archive = fake_tls.blobs.create_container("archive")
     (tmp_path / "token").write_text("fake-assertion")
     pod = azconn.with_env(
         AZURE_STORAGE_ACCOUNT="devstoreaccount1",
@@ -52,14 +53,16 @@ def test_the_pods_command_drains_with_workload_identity(azconn, fake_tls, tmp_pa
         AZURE_AUTHORITY_HOST=fake_tls.endpoints["identity"],
         SSL_CERT_FILE=fake_tls.ca,
     )
-    arguments = [argument.replace("/archive/$(POD_NAME)", "pod") for argument in CONTAINER["args"]]
     endpoints = [
         f"--{service}-endpoint={fake_tls.endpoints[service]}" for service in ("queue", "blob", "dfs")
     ]
 
-    worker = pod.start(*arguments, *endpoints)
+    # A blob is otherwise kept open for a minute.
+    worker = pod.start(*CONTAINER["args"], "--roll=1", *endpoints)
     wait_until(lambda: not worker.running or queue.get_queue_properties().approximate_message_count == 0)
     result = worker.stop()
 
     assert result.status == 0, result.stderr
-    assert [line["text"] for line in json_lines(tmp_path / "pod.jsonl")] == ["hello"]
+    stored = [archive.download_blob(name, decompress=False).readall() for name in archive.list_blob_names()]
+    assert [line["text"] for blob in stored for line in json_lines(gzip.decompress(blob))] == ["hello"]
+    assert [file.name for file in tmp_path.iterdir()] == ["token"]
