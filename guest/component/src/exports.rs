@@ -214,6 +214,46 @@ impl wit::GuestConnection for Connection {
         self.open(Call::StartGetFolder(options)).map(wit::FolderTransfer::new)
     }
 
+    fn list_level(&self, options: ListOptions) -> Result<LevelPage> {
+        self.run(Call::ListLevel(options))
+    }
+
+    fn set_object(&self, address: ObjectAddress, changes: ObjectChanges) -> Result<ObjectInfo> {
+        self.run(Call::SetObject((address, changes)))
+    }
+
+    fn link_object(&self, address: ObjectAddress, options: LinkOptions) -> Result<Link> {
+        self.run(Call::LinkObject((address, options)))
+    }
+
+    fn copy_object(&self, options: CopyOptions) -> Result<ObjectInfo> {
+        self.run(Call::CopyObject(options))
+    }
+
+    fn copy_folder(&self, options: CopyOptions) -> Result<FolderSummary> {
+        self.run(Call::CopyFolder(options))
+    }
+
+    fn delete_folder(&self, options: DeleteOptions) -> Result<FolderSummary> {
+        self.run(Call::DeleteFolder(options))
+    }
+
+    fn start_copy(&self, options: CopyOptions) -> Result<wit::Transfer> {
+        self.open(Call::StartCopy(options)).map(wit::Transfer::new)
+    }
+
+    fn start_copy_folder(&self, options: CopyOptions) -> Result<wit::FolderTransfer> {
+        self.open(Call::StartCopyFolder(options)).map(wit::FolderTransfer::new)
+    }
+
+    fn start_delete_folder(&self, options: DeleteOptions) -> Result<wit::FolderTransfer> {
+        self.open(Call::StartDeleteFolder(options)).map(wit::FolderTransfer::new)
+    }
+
+    fn set_source(&self, config: Config) -> Result<()> {
+        self.run(Call::SetSource(config))
+    }
+
     fn create_container(&self, container: String) -> Result<()> {
         self.run(Call::CreateContainer(container))
     }

@@ -126,6 +126,34 @@ calls! { Connection, _ =>
     /// Gets each object below a prefix. No object's name can lead out of the directory.
     fn get_folder(options: &FolderOptions) -> FolderSummary = Call::GetFolder(options.clone());
 
+    /// One page of what lies directly in a folder, with a total for each folder in it.
+    fn list_level(options: &ListOptions) -> LevelPage
+        = Call::ListLevel(options.clone());
+
+    /// Changes an object's tier, content type or metadata, and keeps the rest.
+    fn set_object(address: &ObjectAddress, changes: &ObjectChanges) -> ObjectInfo
+        = Call::SetObject((address.clone(), changes.clone()));
+
+    /// A SAS URL for one object, signed by the account key or by a user delegation key.
+    fn link_object(address: &ObjectAddress, options: &LinkOptions) -> Link
+        = Call::LinkObject((address.clone(), options.clone()));
+
+    /// Has Azure copy one version of an object. The copy appears whole or not at all.
+    fn copy_object(options: &CopyOptions) -> ObjectInfo
+        = Call::CopyObject(options.clone());
+
+    /// Copies each object below a prefix. One failure does not stop the rest.
+    fn copy_folder(options: &CopyOptions) -> FolderSummary
+        = Call::CopyFolder(options.clone());
+
+    /// Deletes the objects below a prefix, each only in the version that was listed.
+    fn delete_folder(options: &DeleteOptions) -> FolderSummary
+        = Call::DeleteFolder(options.clone());
+
+    /// Gives a second account at the same origins. [`Host::connect_with_source`](crate::Host::connect_with_source) allows any.
+    fn set_source(config: &Config) -> ()
+        = Call::SetSource(config.clone());
+
     /// Creates a container. Succeeds if it exists already.
     fn create_container(container: &str) -> () = Call::CreateContainer(container.into());
 
@@ -175,6 +203,18 @@ openers! {
 
     /// [`get_folder`](Self::get_folder) in steps.
     fn start_get_folder(options: &FolderOptions) -> FolderTransfer = Call::StartGetFolder(options.clone());
+
+    /// [`copy_object`](Self::copy_object) in steps.
+    fn start_copy(options: &CopyOptions) -> Transfer
+        = Call::StartCopy(options.clone());
+
+    /// [`copy_folder`](Self::copy_folder) in steps.
+    fn start_copy_folder(options: &CopyOptions) -> FolderTransfer
+        = Call::StartCopyFolder(options.clone());
+
+    /// [`delete_folder`](Self::delete_folder) in steps.
+    fn start_delete_folder(options: &DeleteOptions) -> FolderTransfer
+        = Call::StartDeleteFolder(options.clone());
 
     /// Begins an object whose size is not yet known.
     fn open_upload(options: &PutOptions) -> Upload = Call::OpenUpload(options.clone());

@@ -40,11 +40,12 @@ pub struct Egress {
 }
 
 impl Egress {
-    pub fn new(settings: &Settings, proxy: Option<&str>) -> Result<Self> {
-        let mut origins = settings.origins();
+    pub fn new(settings: &Settings, source: Option<&Settings>, proxy: Option<&str>) -> Result<Self> {
+        let accounts = || [settings].into_iter().chain(source);
+        let mut origins = Vec::from_iter(accounts().flat_map(Settings::origins));
         origins.dedup();
         tracing::info!("allowed origins: {}", redact(&origins.join(" ")));
-        let direct = settings.credential.direct_authority().map(str::to_owned);
+        let direct = accounts().find_map(|account| account.credential.direct_authority()).map(str::to_owned);
         let proxies = Arc::new(Policy::new(proxy, direct)?);
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())

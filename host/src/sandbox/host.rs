@@ -37,23 +37,47 @@ impl Host {
 
     /// Checks the settings, and starts an instance. Sends nothing unless `verify` is set.
     pub fn connect(&self, settings: &Settings, sandbox: &Sandbox) -> Result<Connection> {
-        let blueprint = self.blueprint(settings, sandbox)?;
+        let blueprint = self.blueprint(settings, None, sandbox)?;
         runtime::block_on(aio::Connection::open(blueprint, Dropping::Waits)).map(Connection)
     }
 
     /// [`connect`](Self::connect), for async code.
     pub async fn connect_async(&self, settings: &Settings, sandbox: &Sandbox) -> Result<aio::Connection> {
-        aio::Connection::open(self.blueprint(settings, sandbox)?, Dropping::Returns).await
+        aio::Connection::open(self.blueprint(settings, None, sandbox)?, Dropping::Returns).await
     }
 
-    fn blueprint(&self, settings: &Settings, sandbox: &Sandbox) -> Result<Blueprint> {
+    /// [`connect`](Self::connect), with a second account for calls with `from_source`. The two share a proxy.
+    pub fn connect_with_source(
+        &self,
+        settings: &Settings,
+        source: &Settings,
+        sandbox: &Sandbox,
+    ) -> Result<Connection> {
+        let blueprint = self.blueprint(settings, Some(source), sandbox)?;
+        let connection = Connection(runtime::block_on(aio::Connection::open(blueprint, Dropping::Waits))?);
+        connection.set_source(&source.config).map(|()| connection)
+    }
+
+    fn blueprint(
+        &self,
+        settings: &Settings,
+        source: Option<&Settings>,
+        sandbox: &Sandbox,
+    ) -> Result<Blueprint> {
         // The origins are worked out here, so that the guest never chooses its own.
-        let resolved = azconn_core::config::Settings::resolve(&settings.config)
-            .map_err(|error| in_rust(error.during(Kind::Open).into()))?;
+        let resolve = |settings: &Settings| {
+            azconn_core::config::Settings::resolve(&settings.config)
+                .map_err(|error| in_rust(error.during(Kind::Open).into()))
+        };
+        let resolved = resolve(settings)?;
+        let second = source.map(resolve).transpose().map_err(|error| error.context("the source"))?;
+        let proxy = shared("proxy", settings.proxy.as_deref(), source.and_then(|it| it.proxy.as_deref()))?;
+        let second_file = second.as_ref().and_then(|second| second.credential.token_file());
+        let token_file = shared("federated_token_file", resolved.credential.token_file(), second_file)?;
         tracing::info!("authenticating with {}", resolved.credential.auth().name());
-        let egress = Egress::new(&resolved, settings.proxy.as_deref()).map_err(in_rust)?;
+        let egress = Egress::new(&resolved, second.as_ref(), proxy).map_err(in_rust)?;
         let mut grants = Grants::new(sandbox).map_err(in_rust)?;
-        if let Some(path) = resolved.credential.token_file() {
+        if let Some(path) = token_file {
             grants.add_credential(path)?;
         }
         let (linked, sandbox, config) = (self.linked.clone(), sandbox.clone(), settings.config.clone());
@@ -68,6 +92,14 @@ impl Host {
         runtime::shared()?.spawn(watchdog::tick(linked.engine().weak()));
         Ok(Self { linked })
     }
+}
+
+/// A setting of which an instance has only one, whichever of its two accounts gives it.
+fn shared<'a>(name: &str, own: Option<&'a str>, of_source: Option<&'a str>) -> Result<Option<&'a str>> {
+    if own.zip(of_source).is_some_and(|(own, of_source)| own != of_source) {
+        return Err(Error::invalid(format!("the two accounts differ in `{name}`; give both the same")));
+    }
+    Ok(own.or(of_source))
 }
 
 fn link(component: &Component) -> wasmtime::Result<InstancePre<State>> {

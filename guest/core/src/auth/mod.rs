@@ -6,6 +6,7 @@ mod app_service;
 mod client_secret;
 mod entra;
 mod sas;
+mod service_sas;
 mod shared_key;
 mod supplied;
 mod token;
@@ -16,6 +17,7 @@ pub(crate) use app_service::AppService;
 pub(crate) use client_secret::ClientSecret;
 pub(crate) use entra::Application;
 pub use sas::Sas;
+pub(crate) use service_sas::{DelegationKey, Grant};
 pub use shared_key::{SharedKey, string_to_sign};
 pub(crate) use supplied::SuppliedToken;
 pub(crate) use token::{Identity, Login, TokenSource, checked_token};
@@ -71,6 +73,10 @@ impl Credential {
     /// The shared access signature, if it is one.
     pub fn sas(&self) -> Option<&Sas> {
         if let Method::Sas(sas) = &self.0 { Some(sas) } else { None }
+    }
+
+    pub(crate) fn key(&self) -> Option<&SharedKey> {
+        if let Method::Key(key) = &self.0 { Some(key) } else { None }
     }
 
     /// Where it asks for tokens, if it does.

@@ -40,6 +40,15 @@ impl SharedKey {
         Ok(Self { account: account.to_owned(), mac })
     }
 
+    pub(super) fn account(&self) -> &str {
+        &self.account
+    }
+
+    /// In base64, as a SAS has it.
+    pub(super) fn signature(&self, text: &str) -> String {
+        BASE64_STANDARD.encode(self.mac.clone().chain_update(text).finalize().into_bytes())
+    }
+
     /// The value of the `Authorization` header.
     pub fn authorization(
         &self,

@@ -51,8 +51,8 @@ pub(crate) struct Client {
     pub tokens: TokenCache,
     pub limiter: Limiter,
     pub budget: Budget,
-    pub tasks: Tasks,
-    pub events: Events,
+    pub tasks: Rc<Tasks>,
+    pub events: Rc<Events>,
     pub closed: Cell<bool>,
     health: Health,
     /// `x-ms-date`, and the second that it is for.
@@ -80,8 +80,22 @@ impl From<Error> for Failure {
 
 impl Client {
     pub fn new(effects: Rc<dyn Effects>, settings: Settings) -> Rc<Self> {
+        Self::sharing(effects, settings, Rc::default(), Rc::default())
+    }
+
+    /// A client for a second account, whose work and events belong to the same connection.
+    pub fn beside(&self, settings: Settings) -> Rc<Self> {
+        Self::sharing(self.effects.clone(), settings, self.tasks.clone(), self.events.clone())
+    }
+
+    fn sharing(
+        effects: Rc<dyn Effects>,
+        settings: Settings,
+        tasks: Rc<Tasks>,
+        events: Rc<Events>,
+    ) -> Rc<Self> {
         let limiter = Limiter::new(settings.concurrency, settings.timeout);
-        let (tokens, budget, tasks, events, closed, health, date) = Default::default();
+        let (tokens, budget, closed, health, date) = Default::default();
         Rc::new(Self { effects, settings, tokens, limiter, budget, tasks, events, closed, health, date })
     }
 

@@ -95,6 +95,15 @@ impl Settings {
         })
     }
 
+    /// Whether two connections reach one account's service, perhaps by different routes.
+    pub(crate) fn is_same_service(&self, other: &Self, api: Api) -> bool {
+        let (Ok(ours), Ok(theirs)) = (self.endpoint(api), other.endpoint(api)) else { return false };
+        match (ours.azure_host(), theirs.azure_host()) {
+            (Some(ours), Some(theirs)) => (ours.account, ours.domain) == (theirs.account, theirs.domain),
+            _ => (&ours.authority, &ours.path) == (&theirs.authority, &theirs.path),
+        }
+    }
+
     /// Every origin that this connection needs.
     pub fn origins(&self) -> Vec<String> {
         self.endpoints

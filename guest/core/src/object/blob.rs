@@ -64,6 +64,8 @@ fn describe(request: Request, properties: &Properties) -> Request {
     let request = request
         .header("x-ms-blob-content-type", &properties.content_type)
         .optional_header("x-ms-blob-content-md5", properties.md5.as_deref());
+    let request =
+        properties.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
     properties
         .entries()
         .fold(request, |request, (name, value)| request.header(format!("x-ms-meta-{name}"), value))

@@ -1,17 +1,13 @@
 //! What a connection deletes when it disconnects.
 
-use super::{Location, Objects, batch};
+use super::{Location, Objects};
 use crate::{
-    client::Step,
     error::{Cause, Error, Kind, Result},
-    rest::{Lane, Request},
+    rest::Request,
 };
-use azconn_wit::{Service, Summary};
-use futures_util::{StreamExt, stream};
+use azconn_wit::Summary;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Each holds 256 signed requests in memory.
-const BATCHES_IN_FLIGHT: usize = 8;
 const NAMES_IN_MESSAGE: usize = 20;
 
 #[derive(Default)]
@@ -20,16 +16,6 @@ pub struct Ledger {
     pub uploaded: BTreeMap<Location, String>,
     /// The temporary files of unfinished uploads through dfs.
     pub temporaries: BTreeSet<Location>,
-}
-
-type Entry = (Location, String);
-
-/// What a batch did to one object.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Batched {
-    Deleted,
-    Kept,
-    Unanswered,
 }
 
 #[derive(Default)]
@@ -94,77 +80,9 @@ impl Objects {
             }
         }
         let uploaded = Vec::from_iter(std::mem::take(&mut self.ledger.borrow_mut().uploaded));
-        let groups =
-            uploaded.chunk_by(|(a, _), (b, _)| (a.service, &a.container) == (b.service, &b.container));
-        let batches = stream::iter(groups.flat_map(|group| group.chunks(batch::MAX_PARTS)));
-        let batched =
-            batches.map(|entries| self.delete_batch(entries)).buffered(BATCHES_IN_FLIGHT).concat().await;
-
-        let mut rest = Vec::new();
-        for (entry, batched) in uploaded.iter().zip(batched) {
-            match batched {
-                Batched::Deleted => tally.count(&entry.0, Ok(())),
-                _ => rest.push((entry, batched)),
-            }
+        for ((location, _), deleted) in uploaded.iter().zip(self.remove_versions(&uploaded).await) {
+            tally.count(location, deleted);
         }
-        self.delete_singly(rest, &mut tally).await;
         tally.finish()
-    }
-
-    async fn delete_batch(&self, entries: &[Entry]) -> Vec<Batched> {
-        let Some(request) = self.batch_request(entries).await else {
-            return vec![Batched::Kept; entries.len()];
-        };
-        let judge = |status| match status {
-            Some(202) => Batched::Deleted,
-            Some(..500) => Batched::Kept,
-            _ => Batched::Unanswered,
-        };
-        match self.client.fetch(&request, |reply| batch::parse_statuses(&reply, entries.len())).await {
-            Ok(statuses) => statuses.into_iter().map(judge).collect(),
-            Err(failure) if failure.may_have_applied => vec![Batched::Unanswered; entries.len()],
-            Err(_) => vec![Batched::Kept; entries.len()],
-        }
-    }
-
-    /// `None` where a batch is no use, or cannot be signed. The single deletes will say why.
-    async fn batch_request(&self, entries: &[Entry]) -> Option<Request> {
-        let [(Location { service: Service::Blob, container, .. }, _), _, ..] = entries else { return None };
-        let deletes: Vec<_> = entries
-            .iter()
-            .map(|(location, etag)| location.delete_request().header("if-match", etag))
-            .collect();
-        let token = self.client.tokens.get(&self.client).await.ok()?;
-        let parts = deletes.iter().map(|delete| self.client.prepare(delete, token.as_deref(), false));
-        let parts = parts.collect::<Result<Vec<_>>>().ok()?;
-        let request = batch::request(container, &parts, self.client.effects.random());
-        // Single deletes follow whatever happens, and they know what a repeat's 404 means.
-        Some(Request { repeatable: false, max_retries: 2, ..request })
-    }
-
-    async fn delete_singly(&self, mut waiting: Vec<(&Entry, Batched)>, tally: &mut Tally) {
-        let mut pool = self.client.pool(Lane::Small);
-        loop {
-            match pool.step(!waiting.is_empty()).await {
-                Step::Room => {
-                    let Some(((location, etag), batched)) = waiting.pop() else { continue };
-                    pool.push(
-                        async move { (location, batched, self.remove(location, Some(etag), false).await) },
-                    );
-                }
-                Step::Ended((location, Batched::Unanswered, Err(error)))
-                    if error.cause == Cause::NotFound =>
-                {
-                    tally.count(location, Ok(()));
-                }
-                // One delete has waited out an outage in vain, so the rest do not each wait too.
-                Step::Ended((location, _, Err(error))) if error.status.is_none() => {
-                    tally.fail(location, error);
-                    tally.left.extend(waiting.drain(..).map(|((location, _), _)| location.label()));
-                }
-                Step::Ended((location, _, deleted)) => tally.count(location, deleted),
-                Step::Idle => return,
-            }
-        }
     }
 }

@@ -125,6 +125,16 @@ impl Location {
         }
     }
 
+    /// Takes the name for a folder's, so that `logs` does not take in `logs-old/`.
+    pub fn into_folder(self) -> Self {
+        Self { name: super::tree::as_folder(&self.name), ..self }
+    }
+
+    /// What has this name below a folder.
+    pub fn child(&self, name: &str) -> Self {
+        Self { service: self.service, container: self.container.clone(), name: [&self.name, name].concat() }
+    }
+
     /// Why a URL library or Azure might take the name for another.
     pub fn oddity(&self) -> Option<&'static str> {
         if self.may_lead_elsewhere() {

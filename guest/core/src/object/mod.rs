@@ -9,12 +9,17 @@
 pub mod adls;
 pub mod batch;
 pub mod blob;
+mod change;
 mod cleanup;
 pub mod crc64;
 mod download;
+mod level;
+mod link;
 mod listing;
 mod location;
+mod pages;
 mod properties;
+mod removal;
 pub mod resume;
 mod transfer;
 pub(crate) mod tree;
@@ -38,8 +43,8 @@ use azconn_wit::{ObjectAddress, ObjectInfo, Service};
 use base64::prelude::*;
 use cleanup::Ledger;
 use download::Checksum;
-use md5::{Digest, Md5};
 use location::{Address, Container, Location};
+use md5::{Digest, Md5};
 use std::{
     cell::{Cell, RefCell},
     ops::Range,
@@ -64,6 +69,10 @@ pub(crate) struct Objects {
 impl Objects {
     pub fn new(client: Rc<Client>) -> Self {
         Self { client, ledger: Rc::default(), checksum: Rc::default(), route: Rc::default() }
+    }
+
+    pub fn client(&self) -> &Rc<Client> {
+        &self.client
     }
 
     pub async fn stat(&self, address: &ObjectAddress) -> Result<ObjectInfo> {
@@ -96,12 +105,16 @@ impl Objects {
         self.client.delete(&request).await
     }
 
-    /// Both APIs are read through the blob endpoint, as Microsoft's SDKs do: only it gives range checksums.
     async fn head(&self, location: &Location, etag: Option<&str>) -> Result<ObjectInfo> {
+        Ok(self.head_with_reply(location, etag).await?.0)
+    }
+
+    /// Both APIs are read through the blob endpoint, as Microsoft's SDKs do: only it gives range checksums.
+    async fn head_with_reply(&self, location: &Location, etag: Option<&str>) -> Result<(ObjectInfo, Reply)> {
         let request = location.request(Api::Blob, "HEAD", Kind::Read).optional_header("if-match", etag);
         let parse = |reply: Reply| {
             let size = reply.number("content-length")?;
-            blob::parse_properties(&location.container.0, &location.name, size, &reply)
+            Ok((blob::parse_properties(&location.container.0, &location.name, size, &reply)?, reply))
         };
         Ok(self.client.fetch(&request, parse).await?)
     }

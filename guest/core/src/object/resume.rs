@@ -24,6 +24,14 @@ pub fn header(object: &ObjectInfo, length: u64) -> String {
     format!("azconn-resume 1 {} {length} {}/{}\n", object.etag, object.container, object.name)
 }
 
+/// As [`header`], for bytes from `start` on. That joins the ETag, so that no other range resumes from the log.
+pub(super) fn header_from(object: &ObjectInfo, start: u64, length: u64) -> String {
+    match start {
+        0 => header(object, length),
+        _ => header(&ObjectInfo { etag: format!("{}+{start}", object.etag), ..object.clone() }, length),
+    }
+}
+
 /// What a new log starts with.
 pub(super) fn opening(header: &str, overwrite: bool) -> String {
     format!("{header}{}", if overwrite { "overwrite\n" } else { "" })

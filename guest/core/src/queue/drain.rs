@@ -10,6 +10,7 @@ use super::{
 use crate::{
     error::{Error, Result, refuse_given},
     object::Objects,
+    rest::Api,
     tasks::Task,
 };
 use azconn_wit::{Destination, ReadOptions, StopReason};
@@ -32,8 +33,11 @@ impl Drain {
         destination: Destination,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let (plan, target) = (Plan::for_drain(options)?, Target::new(destination)?);
-        let plan = if let Target::Queue(_) = target { plan.for_move()? } else { plan };
+        let target = Target::new(destination)?;
+        let plan = match target {
+            Target::Queue(_) => Plan::for_move(options)?,
+            _ => Plan::for_drain(options)?,
+        };
         let (saver, opened) = open_sink(&queue, objects, target, &plan).await?;
         let collected = Collected::new(BATCH_BYTES);
         let sink = match saver {
@@ -136,10 +140,11 @@ async fn open_sink(
         }
         Target::Blobs(target) => Rc::new(BlobSink::open(client, objects.clone(), target, plan).await?),
         Target::Queue(name) => {
-            if name == *queue.name {
+            let home = objects.client().clone();
+            if name == *queue.name && home.settings.is_same_service(&client.settings, Api::Queue) {
                 return Err(Error::invalid("a queue cannot be moved into itself; name another"));
             }
-            Rc::new(QueueSink::for_move(Queue::new(client, &name)?, plan.follow).await?)
+            Rc::new(QueueSink::for_move(Queue::new(home, &name)?, plan.follow).await?)
         }
     };
     Ok((Some(sink), opened))

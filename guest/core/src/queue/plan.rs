@@ -118,11 +118,16 @@ impl Plan {
         })
     }
 
-    pub fn for_move(self) -> Result<Self> {
-        let needs_bodies = self.choice.as_ref().is_some_and(Choice::looks_at_bodies);
-        let given = [("keep", self.keeps()), ("encoding", !self.codec.is_plain() && !needs_bodies)];
+    pub fn for_move(options: &ReadOptions) -> Result<Self> {
+        let plan = Self::for_drain(options)?;
+        let needs_bodies = plan.choice.as_ref().is_some_and(Choice::looks_at_bodies);
+        let given = [
+            ("keep", plan.keeps()),
+            ("encoding", !plan.codec.is_plain() && !needs_bodies),
+            ("charset", options.charset.is_some() && !needs_bodies),
+        ];
         refuse_given(&given, "a move leaves bodies unchanged and deletes the originals")?;
-        Ok(Self { delivers_stored_text: true, ..self })
+        Ok(Self { delivers_stored_text: true, ..plan })
     }
 
     pub fn keeps(&self) -> bool {
@@ -148,8 +153,22 @@ impl PoisonRules {
 
 impl Target {
     pub fn new(destination: Destination) -> Result<Self> {
-        let Destination { file, directory, to_queue, to_blobs, format, columns, if_exists, gzip, roll } =
-            destination;
+        let Destination {
+            file,
+            directory,
+            to_queue,
+            to_blobs,
+            format,
+            columns,
+            if_exists,
+            gzip,
+            roll,
+            from_source,
+        } = destination;
+        if to_queue.is_none() {
+            let given = [("from-source", from_source == Some(true))];
+            refuse_given(&given, "only a move takes messages from a second account")?;
+        }
         let gzip = gzip.unwrap_or(false);
         if to_blobs.is_none() {
             refuse_given(

@@ -5,7 +5,7 @@ use crate::{
     object::{Download, FolderTransfer, Transfer, Upload},
     queue::{self, Drain, Reader, Restore},
 };
-use azconn_wit::{Answer, Call, Result};
+use azconn_wit::{Answer, Call, CopyOptions, Result};
 use futures_util::future::LocalBoxFuture;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ impl Connection {
         Box::pin(self.dispatch(call))
     }
 
+    #[allow(clippy::unit_arg, reason = "a call that returns nothing is converted like the others")]
     async fn dispatch(&self, call: Call) -> Result<Answer> {
         let (resources, events) = (&self.resources, &self.client.events);
         let reader = |handle| resources.get::<Reader>(handle);
@@ -24,6 +25,11 @@ impl Connection {
         let folder = |handle| resources.get::<FolderTransfer>(handle);
         let upload = |handle| resources.get::<Upload>(handle);
         let download = |handle| resources.get::<Download>(handle);
+        let copy =
+            |options: &CopyOptions| self.objects()?.start_copy(self.origin(options.from_source)?, options);
+        let copy_folder = |options: &CopyOptions| {
+            self.objects()?.start_copy_folder(self.origin(options.from_source)?, options)
+        };
         let milliseconds = |count: u32| Duration::from_millis(count.into());
 
         Ok(match call {
@@ -47,11 +53,21 @@ impl Connection {
                 self.queue(&queue)?.delete_message(&id, &receipt).await?.into()
             }
             Call::DrainQueue((queue, destination, options)) => {
-                let drained = Drain::complete(self.queue(&queue)?, self.objects()?, destination, &options);
+                let drained = Drain::complete(
+                    self.queue_to_drain(&queue, &destination)?,
+                    self.objects()?,
+                    destination,
+                    &options,
+                );
                 answers::drained(drained.await?, events)?.into()
             }
             Call::StartDrain((queue, destination, options)) => {
-                let drain = Drain::start(self.queue(&queue)?, self.objects()?, destination, &options);
+                let drain = Drain::start(
+                    self.queue_to_drain(&queue, &destination)?,
+                    self.objects()?,
+                    destination,
+                    &options,
+                );
                 resources.add(drain.await?).into()
             }
             Call::OpenQueue((queue, options)) => {
@@ -85,11 +101,28 @@ impl Connection {
             }
             Call::PutFolder(options) => self.objects()?.start_put_folder(&options)?.complete().await?.into(),
             Call::GetFolder(options) => self.objects()?.start_get_folder(&options)?.complete().await?.into(),
-            Call::StartPutFolder(options) => resources.add(self.objects()?.start_put_folder(&options)?).into(),
-            Call::StartGetFolder(options) => resources.add(self.objects()?.start_get_folder(&options)?).into(),
+            Call::StartPutFolder(options) => {
+                resources.add(self.objects()?.start_put_folder(&options)?).into()
+            }
+            Call::StartGetFolder(options) => {
+                resources.add(self.objects()?.start_get_folder(&options)?).into()
+            }
             Call::StatObject(address) => self.objects()?.stat(&address).await?.into(),
             Call::DeleteObject(address) => self.objects()?.delete(&address).await?.into(),
             Call::ListObjects(options) => self.objects()?.list(&options).await?.into(),
+            Call::ListLevel(options) => self.objects()?.list_level(&options).await?.into(),
+            Call::SetObject((address, changes)) => self.objects()?.change(&address, &changes).await?.into(),
+            Call::LinkObject((address, options)) => self.objects()?.link(&address, &options).await?.into(),
+            Call::CopyObject(options) => copy(&options)?.complete().await?.into(),
+            Call::StartCopy(options) => resources.add(copy(&options)?).into(),
+            Call::CopyFolder(options) => copy_folder(&options)?.complete().await?.into(),
+            Call::StartCopyFolder(options) => resources.add(copy_folder(&options)?).into(),
+            Call::DeleteFolder(options) => {
+                self.objects()?.start_delete_folder(&options)?.complete().await?.into()
+            }
+            Call::StartDeleteFolder(options) => {
+                resources.add(self.objects()?.start_delete_folder(&options)?).into()
+            }
             Call::CreateContainer(name) => self.objects()?.create_container(&name).await?.into(),
             Call::DeleteContainer(name) => self.objects()?.delete_container(&name).await?.into(),
             Call::ListContainers(marker) => self.objects()?.list_containers(marker).await?.into(),
@@ -97,6 +130,7 @@ impl Connection {
             Call::Locate(url) => self.client()?.settings.locate(&url)?.into(),
             Call::Check => check(self.client()?).await?.into(),
             Call::SetToken(token) => self.client()?.set_token(&token)?.into(),
+            Call::SetSource(config) => self.set_source(&config).await?.into(),
             Call::Disconnect => self.disconnect().await?.into(),
 
             Call::ReaderNext((handle, max, wait)) => {
@@ -119,7 +153,9 @@ impl Connection {
                 transfer(handle)?.advance(milliseconds(wait)).await?.into()
             }
             Call::TransferCancel(handle) => transfer(handle)?.cancel().await.into(),
-            Call::FolderTransferAdvance((handle, wait)) => folder(handle)?.advance(milliseconds(wait)).await.into(),
+            Call::FolderTransferAdvance((handle, wait)) => {
+                folder(handle)?.advance(milliseconds(wait)).await.into()
+            }
             Call::FolderTransferCancel(handle) => folder(handle)?.cancel().into(),
             Call::UploadWrite((handle, bytes)) => upload(handle)?.write(bytes).await?.into(),
             Call::UploadFlush(handle) => upload(handle)?.flush().await?.into(),

@@ -35,6 +35,7 @@ pub(super) struct Get {
     etag: Option<String>,
     /// Its size, if a listing has given one. That only chooses the first request.
     listed_size: Option<u64>,
+    offset: u64,
     limit: u64,
     delete: bool,
     ignore_md5: bool,
@@ -87,6 +88,10 @@ impl Objects {
 
 impl Get {
     fn new(objects: &Objects, options: &GetObjectOptions) -> Result<Self> {
+        if options.delete == Some(true) {
+            let given = [("offset", options.offset.is_some_and(|offset| offset > 0))];
+            refuse_given(&given, "`delete` needs a copy of the whole object")?;
+        }
         let address = Address {
             url: options.url.as_deref(),
             container: options.container.as_deref(),
@@ -98,6 +103,7 @@ impl Get {
             location: address.resolve(&objects.client.settings)?.checked()?,
             etag: None,
             listed_size: None,
+            offset: options.offset.unwrap_or(0),
             limit: options.limit.unwrap_or(u64::MAX),
             delete: options.delete == Some(true),
             ignore_md5: options.ignore_md5 == Some(true),

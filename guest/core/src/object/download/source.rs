@@ -6,7 +6,7 @@
 
 use super::{
     Get, changed,
-    range::{First, Writer},
+    range::{First, Writer, into_memory},
     stored_md5::StoredMd5,
 };
 use crate::{
@@ -28,6 +28,8 @@ pub struct Source {
     pub objects: Objects,
     pub location: Location,
     pub object: ObjectInfo,
+    /// Where the wanted bytes start. Every other range and offset here counts from that.
+    pub start: u64,
     /// How much of it is wanted.
     pub length: u64,
     delete: bool,
@@ -38,17 +40,19 @@ pub struct Source {
 }
 
 impl Source {
-    /// Also gives the object's first bytes.
+    /// Also gives the first of the wanted bytes.
     pub async fn open(get: &Get) -> Result<(Self, Vec<u8>)> {
-        let Get { objects, location, limit, delete, ignore_md5, .. } = get;
+        let Get { objects, location, offset, limit, delete, ignore_md5, .. } = get;
         let etag = objects.pin(location, get.etag.as_deref(), Kind::Read).await?;
         let (length, lane) = match get.listed_size {
+            // Only to learn the version, and which checksum the endpoint gives.
+            _ if *offset > 0 => (1, Lane::Small),
             // An empty object has no range to ask for.
             Some(0) => (0, Lane::Small),
             Some(..=FIRST_RANGE) => (FIRST_RANGE, Lane::Small),
             _ => (FIRST_RANGE, Lane::Download),
         };
-        let First { object, bytes } =
+        let First { object, mut bytes } =
             objects.read_first(location, etag.as_deref(), length.min(*limit), lane).await?;
         if *delete && *limit < object.size {
             return Err(Error::invalid(format!(
@@ -56,17 +60,28 @@ impl Source {
                 object.size
             )));
         }
+        let Some(rest) = object.size.checked_sub(*offset) else {
+            let message =
+                format!("`offset` is past the end of its {} bytes; give a smaller one", object.size);
+            return Err(Error::invalid(message).context(location.subject()));
+        };
         let source = Self {
             objects: objects.clone(),
             location: location.clone(),
-            length: object.size.min(*limit),
+            start: *offset,
+            length: rest.min(*limit),
             object,
             delete: *delete,
             ignore_md5: *ignore_md5,
             taken: RefCell::default(),
             has_new_etag: Cell::new(false),
         };
-        if source.may_grow() && !bytes.is_empty() {
+        if source.start > 0 {
+            bytes.clear();
+            if source.length > 0 {
+                source.read(0..source.length.min(FIRST_RANGE), &mut into_memory(&mut bytes, 0)).await?;
+            }
+        } else if source.may_grow() && !bytes.is_empty() {
             source.count_as_taken(&Entry { range: 0..bytes.len() as u64, crc: Crc64::of(&bytes) });
         }
         Ok((source, bytes))
@@ -136,8 +151,9 @@ impl Source {
             }
             self.may_grow() && seen.blob_type == self.object.blob_type && seen.size >= self.object.size
         };
-        let (seen, crc) =
-            self.objects.read_range(&self.location, etag, range.clone(), &accept, write).await?;
+        let in_object = self.start + range.start..self.start + range.end;
+        let write = &mut |offset: u64, bytes: &[u8]| write(offset - self.start, bytes);
+        let (seen, crc) = self.objects.read_range(&self.location, etag, in_object, &accept, write).await?;
         if seen.etag != self.object.etag {
             self.has_new_etag.set(true);
         }

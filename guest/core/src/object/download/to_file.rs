@@ -69,7 +69,7 @@ impl ToFile {
         };
         let range_size = next_range_size(FIRST_RANGE, client.now() - started);
         self.meter.total.set(Some(source.length));
-        let header = resume::header(&source.object, source.length);
+        let header = resume::header_from(&source.object, source.start, source.length);
         if !self.overwrite && self.disk(self.place.exists())? {
             return self.adopt(&source, &header).await;
         }

@@ -26,6 +26,7 @@ use std::{
 
 pub fn check(options: &FolderOptions) -> Result<()> {
     let given = [
+        ("tier", options.tier.is_some()),
         ("content-type", options.content_type.is_some()),
         ("metadata", options.metadata.as_ref().is_some_and(|entries| !entries.is_empty())),
         ("growing", options.growing == Some(true)),
@@ -37,7 +38,8 @@ pub async fn run(job: &Job) -> Result<()> {
     let mut plan = Plan::new(job)?;
     job.list(async |name, object| plan.consider(name, object).await).await?;
     if !plan.has_objects && !job.prefix.name.is_empty() {
-        let message = format!("there is no object below {:?}; check it against a listing", job.prefix.label());
+        let message =
+            format!("there is no object below {:?}; check it against a listing", job.prefix.label());
         return Err(Error::new(Kind::Read, Cause::NotFound, message));
     }
     let moves = plan.without_contested().await;
@@ -104,7 +106,8 @@ impl<'a> Plan<'a> {
         }
         self.has_chosen = true;
         if let Some(objection) = objection(name) {
-            return self.refuse(name, &format!("its name {objection}, so it cannot be a file in the directory"));
+            return self
+                .refuse(name, &format!("its name {objection}, so it cannot be a file in the directory"));
         }
         self.claims.add(name);
         self.caseless_claims.add(&without_case(name));
@@ -134,7 +137,9 @@ impl<'a> Plan<'a> {
             FileKind::Link => "a symbolic link",
             FileKind::Special => "a pipe, a socket or a device",
         };
-        Err(DiskError::Other(format!("this is {obstacle}, which is never replaced; move it away, or use `exclude`")))
+        Err(DiskError::Other(format!(
+            "this is {obstacle}, which is never replaced; move it away, or use `exclude`"
+        )))
     }
 
     async fn without_contested(&mut self) -> Moves {
@@ -209,7 +214,8 @@ async fn fetch(job: &Job, moves: Moves) -> Result<()> {
     job.root.create_directories().map_err(about_directory)?;
     let folders = RefCell::new(Folders::open(&job.root).map_err(about_directory)?);
     let get_one = async |item: &Item, meter| {
-        let place = folders.borrow_mut().make(&item.name).map_err(|error| job.disk_error(&item.name, error))?;
+        let place =
+            folders.borrow_mut().make(&item.name).map_err(|error| job.disk_error(&item.name, error))?;
         let listed = Listed {
             location: job.location(&item.name),
             size: item.size,
@@ -227,7 +233,7 @@ async fn prune(job: &Job, surplus: Backlog) -> Result<()> {
     let mut folders = Folders::open(&job.root).map_err(|error| job.disk_error("", error))?;
     let mut surplus = surplus.peekable();
     while let Some(item) = surplus.next() {
-        match folders.find(&item.name).and_then(|place| remove_if_unchanged(&place, &item)) {
+        match folders.find_walked(&item.name).and_then(|place| remove_if_unchanged(&place, &item)) {
             Ok(true) => job.tally.summary().pruned += 1,
             Ok(false) => job.warn_not_pruned(&item.name),
             Err(DiskError::NotFound) => {}
@@ -235,8 +241,9 @@ async fn prune(job: &Job, surplus: Backlog) -> Result<()> {
         }
         // The folders that this has left empty go too. Removing any other fails.
         for folder in folders_above(&item.name).rev() {
-            let has_more = surplus.peek().is_some_and(|next| next.name.starts_with(&item.name[..=folder.len()]));
-            if has_more || folders.find(folder).and_then(|place| place.remove_directory()).is_err() {
+            let has_more =
+                surplus.peek().is_some_and(|next| next.name.starts_with(&item.name[..=folder.len()]));
+            if has_more || folders.find_walked(folder).and_then(|place| place.remove_directory()).is_err() {
                 break;
             }
         }

@@ -1,12 +1,11 @@
 //! What a put and a get of a folder have in common: their options, the listing and the comparison.
 
-use super::{Filter, as_folder, backlog::Backlog, mtime, tally::Tally};
+use super::{Filter, backlog::Backlog, mtime, tally::Tally};
 use crate::{
     disk::Place,
     effects::{DiskError, FileKind, Open, Stat},
     error::{Cause, Error, Kind, Result, refuse_given},
-    object::{Address, BYTES_PER_PAUSE, Location, Objects, adls, blob},
-    rest::{Reply, check_advances},
+    object::{Address, BYTES_PER_PAUSE, Location, Objects, blob, pages::Pages},
 };
 use azconn_wit::{FolderAction, FolderChange, FolderOptions, ObjectInfo};
 use std::{cell::Cell, rc::Rc};
@@ -50,7 +49,7 @@ impl Job {
         Ok(Self {
             objects: objects.clone(),
             options: options.clone(),
-            prefix: Location { name: as_folder(&prefix.name), ..prefix },
+            prefix: prefix.into_folder(),
             root: Place::new(&*objects.client.effects, &options.directory, kind)?,
             filter: Filter::new(options.include.as_deref(), options.exclude.as_deref())?,
             sync,
@@ -65,8 +64,7 @@ impl Job {
     }
 
     pub fn location(&self, name: &str) -> Location {
-        let Location { service, container, name: prefix } = &self.prefix;
-        Location { service: *service, container: container.clone(), name: [prefix, name].concat() }
+        self.prefix.child(name)
     }
 
     /// An error about the local file of a name. The empty name is the directory's.
@@ -91,36 +89,16 @@ impl Job {
         }
     }
 
-    /// Visits each object below the prefix, with its relative name. Only the blob endpoint lists metadata.
+    /// Visits each object below the prefix, with its relative name.
     pub async fn list(&self, mut visit: impl AsyncFnMut(&str, &ObjectInfo)) -> Result<()> {
-        let Location { container, name: prefix, .. } = &self.prefix;
-        let read_page = |reply: Reply| {
-            let mut objects = Vec::new();
-            let next = blob::walk_list(&container.0, &reply.body, &mut |object, is_directory| {
-                // Some tools mark a folder by an empty object whose name ends in a slash.
-                let is_marker = is_directory || object.size == 0 && object.name.ends_with('/');
-                if !is_marker && !adls::is_temporary(&object.name) {
-                    objects.push(object);
-                }
-            })?;
-            Ok((objects, next))
-        };
-        let mut marker = None;
-        loop {
-            let request = blob::list(container, prefix).optional_query("marker", marker.as_ref());
-            let (objects, next) = self.objects.client.fetch(&request, read_page).await?;
-            for object in objects {
-                if let Some(name) = object.name.strip_prefix(prefix) {
-                    visit(name, &object).await;
-                }
+        let mut pages = Pages::new(&self.objects, &self.prefix);
+        while let Some(page) = pages.next().await? {
+            for object in page.files {
+                visit(&object.name[self.prefix.name.len()..], &object).await;
                 self.pace().await;
             }
-            check_advances(&marker, &next)?;
-            if next.is_none() {
-                return Ok(());
-            }
-            marker = next;
         }
+        Ok(())
     }
 
     /// Whether a sync takes the file and the object for the same. One that cannot be read is not.

@@ -5,6 +5,8 @@
 //! Nothing is kept between runs: a file that has arrived compares as equal.
 
 mod backlog;
+mod copy;
+mod delete;
 mod filter;
 mod fingerprints;
 mod folders;

@@ -11,11 +11,10 @@ use super::{
     walk::{Found, Walk},
 };
 use crate::{
-    client::Step,
     disk::{Place, is_side_file},
     effects::FileKind,
     error::{Cause, Error, Kind, Result, refuse_given},
-    object::upload::already_exists,
+    object::{removal::VERSIONS_AT_ONCE, upload::already_exists},
     rest::Lane,
 };
 use azconn_wit::{FolderAction, PutOptions};
@@ -35,6 +34,7 @@ pub fn check(job: &Job) -> Result<PutOptions> {
         overwrite: Some(job.overwrite),
         content_type: options.content_type.clone(),
         metadata: options.metadata.clone(),
+        tier: options.tier,
         ..PutOptions::default()
     };
     // What would fail for every file is said once.
@@ -64,9 +64,8 @@ pub async fn run(job: &Job, template: &PutOptions) -> Result<()> {
         moves.tell(job, FolderAction::Put).await;
     } else {
         let put_one = async |item: &Item, meter| {
-            let place = folders.borrow_mut().find(&item.name);
-            // The way back refuses some names that are fine here, such as `C:`.
-            let place = place.unwrap_or_else(|_| job.root.child(&item.name));
+            let place = folders.borrow_mut().find_walked(&item.name);
+            let place = place.map_err(|error| job.disk_error(&item.name, error))?;
             let options = PutOptions { name: Some(job.location(&item.name).name), ..template.clone() };
             job.objects.put_with_time(options, place, job.checksum, meter).await
         };
@@ -105,7 +104,8 @@ impl<'a> Plan<'a> {
             }
             match folders.find(name).and_then(|place| Ok((place.stat()?, place))) {
                 Ok((stat, place)) if stat.kind == FileKind::Regular => {
-                    if !job.sync || job.is_same(&place, &stat, object).await {
+                    let stays = !job.sync || job.is_same(&place, &stat, object).await;
+                    if stays {
                         self.staying.add(name);
                     }
                 }
@@ -126,7 +126,10 @@ impl<'a> Plan<'a> {
                     // A link may stand for a folder, which `include` need not match.
                     if !job.filter.excludes_folder(&name) {
                         let is_link = kind == FileKind::Link;
-                        self.skip(&name, if is_link { "is a symbolic link" } else { "is a pipe, a socket or a device" });
+                        self.skip(
+                            &name,
+                            if is_link { "is a symbolic link" } else { "is a pipe, a socket or a device" },
+                        );
                     }
                 }
                 Found::Excluded(name) => self.spared.branch(&name),
@@ -180,28 +183,26 @@ impl<'a> Plan<'a> {
 }
 
 async fn prune(job: &Job, mut surplus: Backlog, mut folders: Folders) -> Result<()> {
-    let mut pool = job.objects.client.pool(Lane::Small);
-    loop {
-        match pool.step(!surplus.is_empty()).await {
-            Step::Room => {
-                let Some(Item { name, version, .. }) = surplus.next() else { continue };
-                // The file may have come back since the walk.
-                let found = folders.find(&name).and_then(|place| place.stat());
-                if found.is_ok_and(|stat| stat.kind != FileKind::Directory) {
-                    continue;
-                }
-                pool.push(async move {
-                    let location = job.location(&name);
-                    let deleted = job.objects.remove(&location, Some(&version), false).await;
-                    job.tally.make_room().await;
-                    (name, deleted)
-                });
+    while !surplus.is_empty() {
+        let mut entries = Vec::new();
+        for Item { name, version, .. } in surplus.by_ref().take(VERSIONS_AT_ONCE) {
+            // The file may have come back since the walk.
+            let found = folders.find(&name).and_then(|place| place.stat());
+            if !found.is_ok_and(|stat| stat.kind != FileKind::Directory) {
+                entries.push((job.location(&name), version));
             }
-            Step::Ended((_, Ok(()))) => job.tally.summary().pruned += 1,
-            Step::Ended((_, Err(error))) if error.cause == Cause::NotFound => {}
-            Step::Ended((name, Err(error))) if error.cause == Cause::Changed => job.warn_not_pruned(&name),
-            Step::Ended((name, Err(error))) => job.tally.fail_or_give_up(&name, error)?,
-            Step::Idle => return Ok(()),
+        }
+        let outcomes = job.objects.remove_versions(&entries).await;
+        job.tally.summary().pruned += outcomes.iter().filter(|deleted| deleted.is_ok()).count() as u64;
+        for ((location, _), deleted) in entries.iter().zip(outcomes) {
+            let name = &location.name[job.prefix.name.len()..];
+            match deleted {
+                Err(error) if error.cause == Cause::Changed => job.warn_not_pruned(name),
+                Err(error) if error.cause != Cause::NotFound => job.tally.fail_or_give_up(name, error)?,
+                _ => {}
+            }
+            job.tally.make_room().await;
         }
     }
+    Ok(())
 }

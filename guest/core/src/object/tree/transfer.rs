@@ -37,7 +37,16 @@ impl Objects {
 impl FolderTransfer {
     fn start(job: Job, run: impl AsyncFnOnce(&Job) -> Result<()> + 'static) -> Self {
         let (client, tally) = (job.objects.client.clone(), job.tally.clone());
-        let task = client.tasks.spawn(async move { job.tally.end(run(&job).await) });
+        Self::spawn(client, tally, async move { run(&job).await })
+    }
+
+    pub(super) fn spawn(
+        client: Rc<Client>,
+        tally: Rc<Tally>,
+        work: impl Future<Output = Result<()>> + 'static,
+    ) -> Self {
+        let ending = tally.clone();
+        let task = client.tasks.spawn(async move { ending.end(work.await) });
         Self { client, tally, task: Cell::new(Some(task)) }
     }
 
@@ -62,14 +71,15 @@ impl FolderTransfer {
                 }
             }
             if done {
-                return first_error.map_or(Ok(summary.clone()), |error| Err(summary.failure(error, subjects)));
+                return first_error
+                    .map_or(Ok(summary.clone()), |error| Err(summary.failure(error, subjects)));
             }
         }
     }
 
     pub fn cancel(&self) {
         self.task.set(None);
-        let message = "the transfer was stopped before its end; run it with `sync` to do the rest";
+        let message = "the transfer was stopped before its end; run it again to do the rest, with `sync` for a put or a get";
         self.tally.end(Err(Error::new(Kind::Close, Cause::Closed, message)));
     }
 

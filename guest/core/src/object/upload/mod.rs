@@ -4,6 +4,7 @@
 //! service has accepted a block, a refusal can start the upload again by another protocol.
 
 mod content;
+mod copy;
 mod file;
 mod publish;
 mod staging;
@@ -11,6 +12,7 @@ mod stream;
 mod with_time;
 
 pub(super) use content::BLOCK;
+pub(super) use copy::Copier;
 pub use file::block_size;
 pub(super) use staging::Route;
 pub use stream::Upload;
@@ -114,12 +116,17 @@ impl Put {
                 return Err(error);
             }
         };
+        Ok(self.stored(version))
+    }
+
+    /// Notes a version that has been published.
+    fn stored(&self, version: Version) -> ObjectInfo {
         let mut ledger = self.objects.ledger.borrow_mut();
         ledger.temporaries.remove(&self.temporary());
         if self.client().settings.delete_objects_when_finished {
             ledger.uploaded.insert(self.location.clone(), version.etag.clone());
         }
-        Ok(ObjectInfo {
+        ObjectInfo {
             container: self.location.container.0.clone(),
             name: self.location.name.clone(),
             size: self.meter.transferred.get(),
@@ -128,7 +135,7 @@ impl Put {
             content_type: Some(self.properties.content_type.clone()),
             metadata: self.properties.metadata.clone(),
             ..ObjectInfo::default()
-        })
+        }
     }
 
     async fn send_by_any_protocol(&self, content: &dyn Content) -> Result<Version> {

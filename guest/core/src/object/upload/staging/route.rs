@@ -74,7 +74,9 @@ pub fn keep_to_dfs(put: &Put) {
 }
 
 fn may_use_dfs(put: &Put) -> bool {
-    put.location.service == Service::Adls && put.client().settings.endpoint(Api::Dfs).is_ok()
+    put.location.service == Service::Adls
+        && put.properties.headers.is_empty()
+        && put.client().settings.endpoint(Api::Dfs).is_ok()
 }
 
 fn has_one_address(put: &Put) -> bool {
