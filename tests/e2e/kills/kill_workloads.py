@@ -8,6 +8,9 @@ complete(run)         reruns the command, and checks that nothing is lost or lef
 import json
 import os
 import time
+from contextlib import suppress
+
+from azure.core.exceptions import ResourceNotFoundError
 
 from harness import json_lines, unique_name, wait_until
 
@@ -183,4 +186,80 @@ class DownloadAndDelete(Download):
         assert list(self.container.list_blob_names()) == []
 
 
-WORKLOADS = [DrainToFile, DrainToFolder, Move, Upload, Download, DownloadAndDelete]
+class SyncWork:
+    """Of the source's files, the target has some already, some in an old version and some not at all."""
+
+    fault_rate = 0.1
+
+    def __init__(self, server, directory, rng):
+        self.container, self.directory = server.blobs.create_container(unique_name("c")), directory
+        sizes = [0, 2 * MIB, *(rng.randrange(1, 5000) for _ in range(22))]
+        self.source = {f"d{n % 3}/{n}": rng.randbytes(size) for n, size in enumerate(sizes)}
+        older = {name: rng.choice([data, data + b"old", None]) for name, data in self.source.items()}
+        self.surplus = {f"d{n % 5}/surplus {n}": b"surplus" for n in range(8)}
+        self.before = {name: data for name, data in older.items() if data is not None} | self.surplus
+        self.prepare()
+        address = f"{self.container.container_name}/tree"
+        self.command = ["blob", self.verb, address, directory, "--sync", "--prune", "--concurrency", 4]
+
+    def write_objects(self, tree):
+        for name, data in tree.items():
+            self.container.upload_blob(f"tree/{name}", data, metadata={"mtime": "1970-01-02T00:00:00Z"})
+
+    def write_files(self, tree):
+        for name, data in tree.items():
+            path = self.directory / name
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(data)
+            os.utime(path, (86400, 86400))
+
+    def objects(self):
+        found = {}
+        for name in self.container.list_blob_names():
+            # A delete may still be on its way.
+            with suppress(ResourceNotFoundError):
+                found[name.removeprefix("tree/")] = self.container.download_blob(name).readall()
+        return found
+
+    def files(self):
+        paths = [path for path in self.directory.rglob("*") if path.is_file()]
+        return {str(path.relative_to(self.directory)): path.read_bytes() for path in paths}
+
+    def is_unfinished(self):
+        return self.target() != self.source
+
+    def check_interrupted(self):
+        target = self.target()
+        torn = [
+            name for name, new in self.source.items() if target.get(name) not in (new, self.before.get(name))
+        ]
+        assert not torn, "files that the source has are lost, or neither wholly old nor wholly new"
+        if not self.surplus.keys() <= target.keys():
+            assert self.source.items() <= target.items(), "the prune began before every file had arrived"
+
+    def complete(self, run):
+        result = run()
+        assert result.status == 0, result.stderr
+        are_equal = self.objects() == self.files() == self.source
+        assert are_equal
+        self.container.delete_container()
+        return {"files": len(self.source)}
+
+
+class SyncUp(SyncWork):
+    verb, target = "put", SyncWork.objects
+
+    def prepare(self):
+        self.write_files(self.source)
+        self.write_objects(self.before)
+
+
+class SyncDown(SyncWork):
+    verb, target = "get", SyncWork.files
+
+    def prepare(self):
+        self.write_objects(self.source)
+        self.write_files(self.before)
+
+
+WORKLOADS = [DrainToFile, DrainToFolder, Move, Upload, Download, DownloadAndDelete, SyncUp, SyncDown]

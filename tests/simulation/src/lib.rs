@@ -35,7 +35,7 @@ const SCRIPT_WORLDS: u64 = 24;
 type Scenario = fn(&Rc<World>);
 
 /// Seeds take these in turn.
-pub const SCENARIOS: [(&str, Scenario); 21] = [
+pub const SCENARIOS: [(&str, Scenario); 23] = [
     ("drain to JSON lines", queues::drain::to_json_lines),
     ("drain to CSV", queues::drain::to_csv),
     ("drain to a folder", queues::drain::to_folder),
@@ -56,6 +56,8 @@ pub const SCENARIOS: [(&str, Scenario); 21] = [
     ("two downloads to one file", objects::download::two_writers),
     ("download bytes", objects::download::bytes),
     ("download in chunks", objects::download::chunks),
+    ("sync a folder up", objects::folder::up),
+    ("sync a folder down", objects::folder::down),
     ("disconnect", objects::disconnect::run),
 ];
 

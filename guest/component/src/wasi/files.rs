@@ -12,8 +12,8 @@ use wasip2::{
     filesystem::{
         preopens,
         types::{
-            Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue, NewTimestamp,
-            OpenFlags, PathFlags, filesystem_error_code,
+            Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue,
+            NewTimestamp, OpenFlags, PathFlags, filesystem_error_code,
         },
     },
     io::streams::{OutputStream, StreamError},

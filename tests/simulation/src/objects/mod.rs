@@ -2,6 +2,7 @@
 
 pub(crate) mod disconnect;
 pub(crate) mod download;
+pub(crate) mod folder;
 pub(crate) mod upload;
 
 use crate::world::{Fault, Host, Trap, World};

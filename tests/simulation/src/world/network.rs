@@ -225,7 +225,9 @@ impl World {
             Some(Fault::ExpiredToken) => return failure(401, "InvalidAuthenticationInfo"),
             _ => {}
         }
-        let is_object = attempt.endpoint == Endpoint::Blob && attempt.method == "GET";
+        // A listing has no checksum, so only TLS keeps its bits from changing.
+        let is_listing = attempt.parameter("comp") == Some("list");
+        let is_object = attempt.endpoint == Endpoint::Blob && attempt.method == "GET" && !is_listing;
         let mut reply = self.serve(attempt, request);
         let length = reply.body().len();
         match attempt.fault {

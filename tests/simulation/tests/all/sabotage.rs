@@ -21,6 +21,7 @@ fn deleting_before_the_sync_is_caught() {
             "drain to CSV: a deleted message has no durable copy",
             "drain to a folder: a deleted message has no durable copy",
             "download to a file: a deleted object has no durable copy",
+            "sync a folder down: a sync left a file that is not durable",
         ],
     );
 }

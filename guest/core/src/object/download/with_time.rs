@@ -26,7 +26,12 @@ pub struct Listed {
 
 impl Objects {
     /// Gives the file's size. Its name is durable once the caller has synced its directory.
-    pub(in crate::object) async fn get_with_time(&self, listed: Listed, place: Place, meter: Rc<Meter>) -> Result<u64> {
+    pub(in crate::object) async fn get_with_time(
+        &self,
+        listed: Listed,
+        place: Place,
+        meter: Rc<Meter>,
+    ) -> Result<u64> {
         let Listed { location: Location { service, container, name }, size, overwrite, ignore_md5 } = listed;
         let options = GetObjectOptions {
             name,
@@ -42,6 +47,8 @@ impl Objects {
                 return Ok(size);
             }
         }
+        // The listing may be out of date, and the full flow must begin with a range.
+        let get = Get { listed_size: None, ..get };
         Ok(ToFile::new(place, overwrite, meter)?.with_time().download(&get).await?.size)
     }
 

@@ -43,12 +43,17 @@ impl Folders {
 
     /// The place of a name, whose folders must exist.
     pub fn find(&mut self, name: &str) -> DiskResult<Place> {
+        self.descend(checked(name)?, Missing::Fail)
+    }
+
+    /// The same for a name that came from this directory's own entries, and so may be any that its disk allows.
+    pub fn find_walked(&mut self, name: &str) -> DiskResult<Place> {
         self.descend(name, Missing::Fail)
     }
 
     /// The place of a name, with the folders that it needs. They are durable after [`Self::sync`].
     pub fn make(&mut self, name: &str) -> DiskResult<Place> {
-        self.descend(name, Missing::Create)
+        self.descend(checked(name)?, Missing::Create)
     }
 
     /// Makes the names durable, in each folder that [`Self::make`] has led to.
@@ -58,9 +63,6 @@ impl Folders {
     }
 
     fn descend(&mut self, name: &str, missing: Missing) -> DiskResult<Place> {
-        if let Some(objection) = objection(name) {
-            return Err(DiskError::Other(format!("the name {objection}; rename it")));
-        }
         let mut segments = name.split('/');
         let file = segments.next_back().unwrap_or_default();
         let (mut depth, mut end) = (0, 0);
@@ -85,6 +87,13 @@ impl Folders {
     }
 }
 
+fn checked(name: &str) -> DiskResult<&str> {
+    match objection(name) {
+        Some(objection) => Err(DiskError::Other(format!("the name {objection}; rename it"))),
+        None => Ok(name),
+    }
+}
+
 fn enter(folder: &Place, missing: Missing) -> DiskResult<Place> {
     let mut found = folder.stat();
     if found == Err(DiskError::NotFound) && missing == Missing::Create {
@@ -105,7 +114,8 @@ mod tests {
 
     #[test]
     fn only_names_that_stay_below_the_directory_pass() {
-        for name in ["", "/a", "a//b", "a/", "..", "a/../b", "./a", "a\\b", "C:/a", "a\0", "d/.a.azconn-part"] {
+        for name in ["", "/a", "a//b", "a/", "..", "a/../b", "./a", "a\\b", "C:/a", "a\0", "d/.a.azconn-part"]
+        {
             assert!(objection(name).is_some(), "{name:?}");
         }
         for name in ["a", "a/b", "..a", "a..", "...", "12:30", "a:b", " a ", "é/%2e%2e", ".azconn-part"] {

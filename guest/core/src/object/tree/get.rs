@@ -15,7 +15,7 @@ use crate::{
     disk::Place,
     effects::{DiskError, DiskResult, FileKind, Open, Stat},
     error::{Cause, Error, Kind, Result, refuse_given},
-    object::download::Listed,
+    object::{download::Listed, pages::check_found},
     rest::Lane,
 };
 use azconn_wit::{FolderAction, FolderOptions, ObjectInfo};
@@ -37,11 +37,7 @@ pub fn check(options: &FolderOptions) -> Result<()> {
 pub async fn run(job: &Job) -> Result<()> {
     let mut plan = Plan::new(job)?;
     job.list(async |name, object| plan.consider(name, object).await).await?;
-    if !plan.has_objects && !job.prefix.name.is_empty() {
-        let message =
-            format!("there is no object below {:?}; check it against a listing", job.prefix.label());
-        return Err(Error::new(Kind::Read, Cause::NotFound, message));
-    }
+    check_found(&job.prefix, plan.has_objects)?;
     let moves = plan.without_contested().await;
     let mut surplus = if job.prune { plan.find_surplus().await? } else { Backlog::default() };
     let is_source_empty = !plan.has_chosen;

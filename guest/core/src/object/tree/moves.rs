@@ -51,7 +51,12 @@ impl Moves {
     }
 
     /// `move_one` gives the file's size. `lane` is that of the large files.
-    pub async fn run(self, job: &Job, lane: Lane, move_one: &impl AsyncFn(&Item, Rc<Meter>) -> Result<u64>) -> Result<()> {
+    pub async fn run(
+        self,
+        job: &Job,
+        lane: Lane,
+        move_one: &impl AsyncFn(&Item, Rc<Meter>) -> Result<u64>,
+    ) -> Result<()> {
         job.tally.expect(self.files, self.bytes);
         let small = run_lane(job, self.small, Lane::Small, move_one);
         try_join(small, run_lane(job, self.large, lane, move_one)).await.map(drop)

@@ -57,7 +57,8 @@ mod tests {
 
     #[test]
     fn what_is_no_time_is_passed_over() {
-        for text in ["", "Z", "1700000000", "ééééééé", "1969-12-31T00:00:00Z", "1970-01-01T00:00:00+01:00"] {
+        for text in ["", "Z", "1700000000", "ééééééé", "1969-12-31T00:00:00Z", "1970-01-01T00:00:00+01:00"]
+        {
             assert_eq!(read(text), None, "{text}");
         }
         assert!(write(Duration::MAX).starts_with("9999"));

@@ -109,10 +109,12 @@ impl Tally {
 
     pub fn take(&self) -> FolderProgress {
         let mut progress = self.progress.borrow_mut();
-        let (planned, problems) = (std::mem::take(&mut progress.planned), std::mem::take(&mut progress.problems));
+        let (planned, problems) =
+            (std::mem::take(&mut progress.planned), std::mem::take(&mut progress.problems));
         let meters = self.meters.borrow();
         let under_way = meters.iter().filter(|meter| Rc::strong_count(meter) > 1);
-        let moved_bytes = progress.summary.bytes + under_way.map(|meter| meter.transferred.get()).sum::<u64>();
+        let moved_bytes =
+            progress.summary.bytes + under_way.map(|meter| meter.transferred.get()).sum::<u64>();
         self.changed.notify();
         FolderProgress { planned, problems, moved_bytes, ..progress.clone() }
     }

@@ -31,7 +31,8 @@ impl Objects {
         let file = place.open(Open::Read).map_err(disk_error)?;
         // The content fails if the file changes from here on, so the time and the hash are those of what is stored.
         let at_start = file.stat().map_err(disk_error)?;
-        let md5 = if with_md5 { Some(self.md5_of(&*file, at_start.size).await.map_err(disk_error)?) } else { None };
+        let md5 =
+            if with_md5 { Some(self.md5_of(&*file, at_start.size).await.map_err(disk_error)?) } else { None };
         let content: Rc<dyn Content> = match read_if_small(&*file, &at_start).map_err(disk_error)? {
             Some(bytes) => {
                 // Hundreds are in flight, and each has a socket already.
@@ -42,7 +43,10 @@ impl Objects {
                 .map_err(disk_error)?,
         };
         drop(place);
-        options.metadata.get_or_insert_default().push((mtime::KEY.to_owned(), mtime::write(at_start.modified)));
+        options
+            .metadata
+            .get_or_insert_default()
+            .push((mtime::KEY.to_owned(), mtime::write(at_start.modified)));
         let mut put = Put { meter, ..Put::new(self, &options, None)? };
         put.properties.md5 = md5.filter(|_| content.size() == Some(at_start.size));
         Ok(put.store(&*content).await?.size)

@@ -76,8 +76,14 @@ impl<'put> Staging<'put> for Blocks<'put> {
     }
 
     fn stage_whole(&self, block: Block) -> Pending<'_, Publication> {
-        let (lane, weight) = if block.len() <= SMALL_FILE { (Lane::Small, 1) } else { (Lane::Upload, block.len()) };
-        let request = checksummed(blob::put(&self.put.location, &self.put.properties), block).paced(lane, weight);
+        let (lane, weight) =
+            if block.len() <= SMALL_FILE { (Lane::Small, 1) } else { (Lane::Upload, block.len()) };
+        let request = blob::put(&self.put.location, &self.put.properties).paced(lane, weight);
+        let request = match &self.put.properties.md5 {
+            // The service takes one checksum or the other, and holds the body to this one as well.
+            Some(md5) => request.header("content-md5", md5).body(block.body),
+            None => checksummed(request, block),
+        };
         Box::pin(ready(Ok(Publication { request, etag: None })))
     }
 
