@@ -47,7 +47,7 @@ def python_sdk(bench: Bench, *args: str | Path) -> Command:
     return Command([sys.executable, ROOT / "bench/peers/python_sdk.py", *args], bench.server.environment())
 
 
-def rclone(bench: Bench, direction: str, file: Path, *flags: str) -> Command:
+def rclone(bench: Bench, direction: str, file: Path, *flags: str, verb: str = "copyto") -> Command:
     remote = f":azureblob:{OBJECT}"
     ends = (file, remote) if direction == "up" else (remote, file)
     environment = {
@@ -57,7 +57,7 @@ def rclone(bench: Bench, direction: str, file: Path, *flags: str) -> Command:
         "RCLONE_AZUREBLOB_ENDPOINT": bench.server.endpoint("blob"),
     }
     # The warm-up lets the server learn the MD5 of each block.
-    return Command([RCLONE, "copyto", *ends, *flags], environment, warm_up=direction == "up")
+    return Command([RCLONE, verb, *ends, *flags], environment, warm_up=direction == "up")
 
 
 RCLONE_FEWEST_REQUESTS = ("--no-check-dest", "--azureblob-no-check-container")
@@ -76,7 +76,7 @@ def verifying_rclone(bench: Bench, direction: str, file: Path, size: int) -> Com
     return replace(rclone(bench, direction, file, "--multi-thread-streams=0", "-vv"), proof=logged_a_match)
 
 
-def azcopy(bench: Bench, direction: str, file: Path, *flags: str) -> Command:
+def azcopy(bench: Bench, direction: str, file: Path, *flags: str, verb: str = "copy") -> Command:
     url = f"{bench.server.endpoint('blob')}/{OBJECT}?{SAS}"
     ends = (file, url, "--from-to=LocalBlob") if direction == "up" else (url, file, "--from-to=BlobLocal")
 
@@ -86,7 +86,7 @@ def azcopy(bench: Bench, direction: str, file: Path, *flags: str) -> Command:
 
     folder = str(bench.memory / "azcopy")
     environment = AZCOPY_QUIET | {"AZCOPY_LOG_LOCATION": folder, "AZCOPY_JOB_PLAN_LOCATION": folder}
-    return Command([AZCOPY, "copy", *ends, AZCOPY_OFFLINE, *flags], environment, seconds=until_its_last_act)
+    return Command([AZCOPY, verb, *ends, AZCOPY_OFFLINE, *flags], environment, seconds=until_its_last_act)
 
 
 def verifying_azcopy(bench: Bench, direction: str, file: Path) -> Command:

@@ -64,9 +64,27 @@ def refused_under(goal: float) -> Target:
     return judge
 
 
-def bounded_memory(scores: Scores) -> Verdict:
-    peak = scores[AZCONN].peak_bytes
-    return Verdict("peak memory", f"{MEMORY_LIMIT // MIB} MiB", f"{peak / MIB:.1f} MiB", peak <= MEMORY_LIMIT)
+def memory_under(limit: int) -> Target:
+    def judge(scores: Scores) -> Verdict:
+        peak = scores[AZCONN].peak_bytes
+        return Verdict("peak memory", f"{limit // MIB} MiB", f"{peak / MIB:.1f} MiB", peak <= limit)
+
+    return judge
+
+
+bounded_memory = memory_under(MEMORY_LIMIT)
+
+
+def time_at_most(goal: float, *others: str) -> Target:
+    """Beside the sum of other entries' times."""
+
+    def judge(scores: Scores) -> Verdict:
+        ratio = scores[AZCONN].seconds / sum(scores[other].seconds for other in others)
+        return Verdict(
+            f"time beside {' plus '.join(others)}", f"at most {goal:g}×", f"{ratio:.2f}×", ratio <= goal
+        )
+
+    return judge
 
 
 def same_memory_as(other: str, tolerance: float = 0.1) -> Target:

@@ -5,6 +5,8 @@
 //! | `/reset?delay_ms=&bytes_per_second=&throttle=` | Forgets all data and counts, and sets the link |
 //! | `/messages?queue=&count=&base64` | Fills a queue; a message is its number in 12 digits, then this request's body |
 //! | `/object?path=&size=&md5` | Makes `CONTAINER/NAME` hold the pattern, with a whole-blob MD5 if asked |
+//! | `/tree?mtime=&md5` | As `/object`, for each line `SIZE PATH` of the body, with that modification time |
+//! | `/inspect-tree` | How many objects hold the pattern, and their bytes |
 //! | `/listing?container=&count=` | Makes a container list that many generated objects |
 //! | `/stats` | The counts, and the processor time used so far |
 //! | `/queue?name=` | How many messages are left, how many were deleted, and the sum of the CRC-32s of those put |
@@ -33,6 +35,10 @@ pub fn answer(service: &mut Service, request: &Request, body: &[u8], reply: &mut
         }
         "/messages" => queues.fill(*clock, &text("queue")?, number("count")? as u32, body, flag("base64")),
         "/object" => blobs.generate(*clock, &text("path")?, number("size")?, flag("md5")),
+        "/tree" => {
+            blobs.generate_tree(*clock, &String::from_utf8_lossy(body), &text("mtime")?, flag("md5"))?
+        }
+        "/inspect-tree" => reply.body.extend(blobs.inspect_tree().bytes()),
         "/listing" => blobs.generate_listing(&text("container")?, number("count")?),
         "/queue" => reply.body.extend(queues.inspect(&text("name")?)?.bytes()),
         "/inspect" => reply.body.extend(blobs.inspect(&text("path")?)?.bytes()),

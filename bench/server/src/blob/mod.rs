@@ -127,6 +127,29 @@ impl Blobs {
         self.create(clock, path, Content::Pattern, size).md5 = md5;
     }
 
+    /// Each line is a size, a space and a path.
+    pub fn generate_tree(&mut self, clock: Clock, lines: &str, mtime: &str, with_md5: bool) -> Outcome {
+        for line in lines.lines() {
+            let (size, path) = line.split_once(' ').ok_or(BAD_REQUEST)?;
+            self.generate(clock, path, size.parse().map_err(|_| BAD_REQUEST)?, with_md5);
+            let object = self.objects.get_mut(path).ok_or(NOT_FOUND)?;
+            object.metadata.push(("x-ms-meta-mtime".to_owned(), mtime.to_owned()));
+        }
+        Ok(())
+    }
+
+    /// How many objects hold the pattern, and their bytes.
+    pub fn inspect_tree(&mut self) -> String {
+        let (mut count, mut bytes) = (0, 0);
+        for object in self.objects.values() {
+            if matches!(object.content, Content::Pattern) || object.holds(|range| self.pattern.crc(range)) {
+                count += 1;
+                bytes += object.size;
+            }
+        }
+        format!(r#"{{"objects":{count},"bytes":{bytes}}}"#)
+    }
+
     pub fn generate_listing(&mut self, container: &str, count: u64) {
         self.listings.insert(container.to_owned(), count);
     }

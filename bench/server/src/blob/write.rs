@@ -92,7 +92,8 @@ impl Blobs {
         reply: &mut Reply,
     ) -> Outcome<u16> {
         request.header("x-ms-blob-type").ok_or(Refusal(400, "MissingRequiredHeader"))?;
-        let content = if kept.len() as u64 == part.length {
+        // Keeping thousands of copies of the pattern would cost this server page faults.
+        let content = if kept.len() as u64 == part.length && part.crc != self.pattern.crc(0..part.length) {
             Content::Kept(kept.to_vec())
         } else {
             Content::Parts(vec![part])
