@@ -35,8 +35,11 @@ fn texts(account: &Account, queue: &str) -> Vec<String> {
     texts
 }
 
+/// The last summary, and every problem.
+type Heard = Arc<Mutex<(QueueSummary, Vec<Error>)>>;
+
 /// Options that collect what `on_progress` hears.
-fn listening() -> (ConsumeOptions, Arc<Mutex<(QueueSummary, Vec<Error>)>>) {
+fn listening() -> (ConsumeOptions, Heard) {
     let heard = Arc::new(Mutex::new((QueueSummary::default(), Vec::new())));
     let ear = heard.clone();
     let on_progress: OnProgress = Arc::new(move |summary, problems| {

@@ -99,6 +99,7 @@ def test_a_folder_is_copied_past_a_failure(blobs, service):
     assert (result.status, result.summary["transferred"], result.summary["failed"]) == (1, 2, 1)
     assert blobs.names() == [*originals, "new/a.log", "new/d/b.log", "new/taken.log"]
     assert (blobs.read("new/d/b.log"), blobs.read("new/taken.log")) == (b"logs/d/b.log", b"new/taken.log")
+    assert "no object below" in copy(blobs, "logs/a.log", "new", "-r", how="fails").stderr
     assert "lies in the other" in copy(blobs, "logs", "logs/d", "-r", how="fails").stderr
 
 

@@ -2,7 +2,7 @@
 
 use super::{Location, Objects, adls, blob};
 use crate::{
-    error::Result,
+    error::{Cause, Error, Kind, Result},
     rest::{Reply, check_advances},
     time::Timestamp,
 };
@@ -58,4 +58,13 @@ impl<'a> Pages<'a> {
         (self.has_ended, self.marker) = (next.is_none(), next);
         Ok(Some(page))
     }
+}
+
+/// A prefix that holds nothing was probably mistyped. A whole container may well be empty.
+pub fn check_found(prefix: &Location, has_objects: bool) -> Result<()> {
+    if has_objects || prefix.name.is_empty() {
+        return Ok(());
+    }
+    let message = format!("there is no object below {:?}; check it against a listing", prefix.label());
+    Err(Error::new(Kind::Read, Cause::NotFound, message))
 }

@@ -28,6 +28,7 @@ mod stage;
 mod stat;
 
 pub(crate) use api::{Queue, list};
+pub use choice::Choice;
 pub use codec::Codec;
 pub(crate) use drain::Drain;
 pub use get::NewestReceipts;

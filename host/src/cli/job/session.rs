@@ -145,7 +145,7 @@ impl<'a> Session<'a> {
     ) -> Result<(Connection, Option<String>)> {
         if let (None, Some(url)) = (name, url)
             && Url::parse(url)?.has_sas()
-            && !self.connections.get(DEFAULT).is_some_and(|named| named.connection.locate(url).is_ok())
+            && self.connections.get(DEFAULT).is_none_or(|named| named.connection.locate(url).is_err())
         {
             return Ok((self.connection_by_url(url)?, None));
         }

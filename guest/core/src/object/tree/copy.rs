@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Result},
     object::{
         Location, Objects,
-        pages::Pages,
+        pages::{Pages, check_found},
         transfer::Meter,
         upload::{Copier, already_exists},
     },
@@ -45,8 +45,9 @@ impl Run {
     async fn copy_all(&self) -> Result<()> {
         let Copier { source, target, from, .. } = &self.copier;
         let mut pages = Pages::new(source, from);
-        let (mut files, mut bytes) = (0, 0u64);
+        let (mut files, mut bytes, mut has_objects) = (0, 0u64, false);
         while let Some(page) = pages.next().await? {
+            has_objects |= !page.files.is_empty();
             let mut chosen = page.files;
             chosen.retain(|object| self.filter.takes(&object.name[from.name.len()..]));
             files += chosen.len() as u64;
@@ -68,7 +69,7 @@ impl Run {
                 }
             }
         }
-        Ok(())
+        check_found(from, has_objects)
     }
 
     async fn copy_one(&self, name: &str, object: &ObjectInfo) -> Result<u64> {

@@ -44,11 +44,11 @@ impl Choice {
         }))
     }
 
-    pub fn looks_at_bodies(&self) -> bool {
+    pub(super) fn looks_at_bodies(&self) -> bool {
         !self.conditions.is_empty() || self.pattern.is_some()
     }
 
-    pub fn looks_at_age(&self) -> bool {
+    pub(super) fn looks_at_age(&self) -> bool {
         self.older_than.is_some()
     }
 

@@ -91,7 +91,7 @@ impl Columns {
         if let Some(expected) = filled(cells, self.checksum) {
             // An editor may have changed the line ends, and a spreadsheet may have taken the apostrophe.
             let with_lf = body.replace("\r\n", "\n");
-            let readings = [body, cell, &with_lf, &with_lf.replace('\n', "\r\n")];
+            let readings = [body, cell, body.trim(), &with_lf, &with_lf.replace('\n', "\r\n")];
             if let Some(original) = readings.into_iter().find(|reading| checksum(reading) == expected) {
                 return self.fields(cells, original);
             }
@@ -127,7 +127,7 @@ impl Columns {
 }
 
 fn filled(cells: &[String], column: Option<usize>) -> Option<&str> {
-    Some(cells[column?].as_str()).filter(|cell| !cell.is_empty())
+    Some(cells[column?].trim()).filter(|cell| !cell.is_empty())
 }
 
 enum Unended {

@@ -100,6 +100,8 @@ impl Parser {
                 self.syntax = Syntax::Json;
                 Ok(Found::Whole(None, 0))
             }
+            // Some programs put this above the header, for Excel.
+            Syntax::Unknown if line.starts_with(b"sep=") => Ok(Found::Whole(None, line_length)),
             Syntax::Unknown => {
                 self.syntax = Syntax::Csv(Columns::from_header(line).ok_or_else(|| not_an_archive(line))?);
                 Ok(Found::Whole(None, line_length))
@@ -113,6 +115,7 @@ fn not_an_archive(first_line: &[u8]) -> Error {
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => "it is UTF-16; save it as UTF-8",
         [b'[', ..] => "it is a JSON array; write its records one after another, as jq '.[]' does",
         [b'P', b'K', 3, 4, ..] => "it is a zip file or a workbook; unpack it, or save it as CSV",
+        line if line.trim_ascii_end().contains(&b'\r') => "its lines end in CR; save it with LF or CRLF",
         _ => {
             "it is neither a JSON record nor a CSV header with the column text or base64; \
              remove any title above those, and check that this is an archive"

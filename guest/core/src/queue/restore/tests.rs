@@ -96,7 +96,7 @@ fn a_csv_that_was_saved_again_is_verified_by_its_checksums() {
 
 #[test]
 fn a_csv_without_checksums_is_trusted_only_as_it_was_written() {
-    assert_eq!(restore("id,text,wire_base64\r\n\"a\",\"007\",\"\"\r\n").unwrap(), ["007"]);
+    assert_eq!(restore("sep=,\r\nid,text,wire_base64\r\n\"a\",\"007\",\"\"\r\n").unwrap(), ["007"]);
     assert!(restore("id,text,wire_base64\r\na,7,\r\n").unwrap_err().contains("accept-edits"));
 }
 
@@ -108,6 +108,7 @@ fn a_bad_record_is_named_by_its_line() {
         ("{\"id\":\"a\"}", "line 1: the record must have either"),
         ("{\"text\":\"\\u0001\"}", "line 1: the message has U+0001"),
         ("[{\"text\":\"a\"}]", "line 1: it is a JSON array"),
+        ("id,text\r1,a\r", "line 1: its lines end in CR"),
         ("My export\nid,text\n", "line 1: it is neither"),
         ("id,text\r\n\"a\",\"b\nc\"\r\n\"d\"\r\n", "line 4: the row has 1 cells"),
         ("id,text\r\n\"a\",\"b", "line 2: the row ends inside quotes"),
