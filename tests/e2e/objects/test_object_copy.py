@@ -119,14 +119,15 @@ def test_another_account_sees_only_a_short_read_sas(blobs, elsewhere):
     assert BlobClient.from_blob_url(url, api_version="2023-11-03").download_blob().readall() == b"hello"
 
 
-@pytest.mark.parametrize("permission", ["rl", "rwdl"])
-def test_a_sas_url_is_a_source_and_a_wide_one_a_warning(blobs, elsewhere, permission):
-    source, _ = elsewhere
+def test_a_sas_url_is_a_source_unless_it_allows_more_than_reading(blobs, elsewhere):
+    source, target = elsewhere
     blobs.write("logs/a", b"hello")
-    url = f"{source.endpoints['blob']}/{blobs.container}/logs?{source.sas(permission)}"
-    result = copy(blobs, url, "new", "-r")
+    url = f"{source.endpoints['blob']}/{blobs.container}/logs?"
+    assert "more than reading" in copy(blobs, url + source.sas("rwdl"), "new", "-r", how="fails").stderr
+    assert not target.requests
+
+    copy(blobs, url + source.sas("rl"), "new", "-r")
     assert blobs.read("new/a") == b"hello"
-    assert ("more than reading" in result.stderr) == (permission == "rwdl")
     assert source.requests and not any("authorization" in request.headers for request in source.requests)
 
 

@@ -11,7 +11,7 @@ use azconn_wit::{Destination, Format, IfExists, ReadOptions};
 const DEFAULT_VISIBILITY: u32 = 30;
 const DEFAULT_ATTEMPTS: u32 = 5;
 /// A drain's sink is fast, so it is kept fed. A reader's caller may be slow, and others may want the messages.
-const DRAIN_READ_AHEAD: u32 = 4096;
+const DRAIN_READ_AHEAD: u32 = 1024;
 const MAX_READ_AHEAD: u32 = 65_536;
 
 #[derive(Clone)]

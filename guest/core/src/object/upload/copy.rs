@@ -82,7 +82,7 @@ impl Copier {
                 ..PutOptions::default()
             },
         };
-        copier.warn_of_wide_sas();
+        copier.refuse_wide_sas()?;
         Ok(copier)
     }
 
@@ -175,15 +175,18 @@ impl Copier {
         self.source.client.settings.is_same_service(&self.target.client.settings, Api::Blob)
     }
 
-    fn warn_of_wide_sas(&self) {
+    /// Only a key could make a narrower SAS, so the target's account would be shown this one.
+    fn refuse_wide_sas(&self) -> Result<()> {
         let permissions = self.source.client.settings.credential.sas().and_then(|sas| sas.get("sp"));
         if !self.is_within_account()
             && permissions.is_some_and(|letters| letters.contains(|it| !"rl".contains(it)))
         {
-            let message = "the source's SAS allows more than reading, and the target's account is shown it; \
-                           prefer one with only the permissions r and l";
-            self.target.client.events.notice(Error::new(Kind::Read, Cause::Invalid, message));
+            return Err(Error::invalid(
+                "the source's SAS allows more than reading, and the target's account would be shown it; \
+                 make one with only the permissions r and l",
+            ));
         }
+        Ok(())
     }
 }
 
