@@ -90,6 +90,10 @@ impl Limiter {
         self.state.borrow_mut().lane(lane).window.limit()
     }
 
+    pub fn least_patience(&self, lane: Lane) -> Duration {
+        self.state.borrow_mut().lane(lane).window.least_patience()
+    }
+
     /// How many requests a flow should have under way to fill the window, though some are backing off.
     pub fn fan_out(&self, lane: Lane) -> usize {
         // One at a time is how a caller asks for order, so nothing may overtake.

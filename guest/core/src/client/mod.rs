@@ -169,7 +169,8 @@ impl Client {
             let fail = move |error| Failure { error, may_have_applied };
             let (permit, token) = self.admit(request).await.map_err(fail)?;
             let outgoing = self.prepare(request, token.as_deref(), true).map_err(fail)?;
-            let watch = Watch::new(&*self.effects, retries.patience(), &on_long_silence);
+            let patience = retries.patience().max(self.limiter.least_patience(request.lane));
+            let watch = Watch::new(&*self.effects, patience, &on_long_silence);
             let started = self.now();
             let outcome = exchange::run(request, outgoing, watch, may_have_applied, receiver).await;
             self.learn(request, &outcome, started);

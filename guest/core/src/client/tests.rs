@@ -82,6 +82,21 @@ fn the_window_settles_at_what_a_throttle_accepts() {
 }
 
 #[test]
+fn patience_follows_the_slowest_recent_reply() {
+    let mut window = Window::new(Shape { initial: 32, ceiling: 256, growth: 1.0 }, TIMEOUT);
+    let mut patience_after = |replies: u32, milliseconds: u64| {
+        for _ in 0..replies {
+            window.succeeded(Duration::ZERO, Duration::from_millis(milliseconds), 1);
+        }
+        window.least_patience()
+    };
+    assert_eq!(patience_after(1, 4000), Duration::from_secs(12));
+    assert!(patience_after(32, 10) > Duration::from_secs(10));
+    assert!(patience_after(2000, 10) < Duration::from_millis(100));
+    assert_eq!(patience_after(1, 60_000), TIMEOUT);
+}
+
+#[test]
 fn the_window_stays_open_under_refusals_that_it_does_not_cause() {
     for one_in in [5, 10, 50] {
         let mut count = 0;

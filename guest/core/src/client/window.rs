@@ -26,6 +26,10 @@ const SHARE_MEMORY: f64 = 32.0;
 const IGNORING: Duration = Duration::from_secs(10);
 /// Halving a window smaller than this proves nothing.
 const SMALLEST_TO_TEST: f64 = 4.0;
+/// A slow reply is forgotten over about this many others.
+const SLOWEST_MEMORY: f64 = 256.0;
+/// A reply is not overdue before it has taken this many times as long as the slowest of late.
+const OVERDUE_FACTOR: f64 = 3.0;
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -41,6 +45,8 @@ pub struct Window {
     limit: f64,
     /// The fewest seconds that a unit of weight has taken.
     best: f64,
+    /// The most seconds that a reply has lately taken.
+    slowest: f64,
     accepted: Rate,
     refused_share: f64,
     refusals: Refusals,
@@ -68,6 +74,7 @@ impl Window {
             timeout,
             limit: shape.initial.into(),
             best: f64::MAX,
+            slowest: 0.0,
             accepted: Rate::default(),
             refused_share: 0.0,
             refusals: Refusals::None,
@@ -82,11 +89,18 @@ impl Window {
         matches!(self.refusals, Refusals::Ignored { .. })
     }
 
+    /// How long a request deserves, before it is given up and repeated. Where every reply is slow,
+    /// repeating adds to the load, and a renewal that lands after all leaves us with a stale receipt.
+    pub fn least_patience(&self) -> Duration {
+        Duration::from_secs_f64(self.slowest * OVERDUE_FACTOR).min(self.timeout)
+    }
+
     pub fn succeeded(&mut self, now: Duration, took: Duration, weight: u64) {
         self.count(now, 0.0);
         let (seconds, weight) = (took.as_secs_f64(), weight.max(1) as f64);
         self.accepted.add(now, weight);
         self.best = self.best.min(seconds / weight);
+        self.slowest = seconds.max(self.slowest - self.slowest / SLOWEST_MEMORY);
         let slowdown = seconds / (self.best * weight + NOISE_SECONDS);
         let change = if took > self.timeout / 4 {
             -1.0
