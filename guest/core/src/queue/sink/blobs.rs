@@ -27,8 +27,10 @@ use std::{
 };
 
 /// A blob is closed at this many bytes of records, or records. Its messages all stay leased until it is stored.
-const FULL_BYTES: usize = 3 << 20;
+const FULL_BYTES: usize = 2 << 20;
 const FULL_RECORDS: usize = 8192;
+/// Reserved at the start, with room for the record that fills it. Growing by steps would double the memory.
+const CAPACITY: usize = FULL_BYTES + (128 << 10);
 const DEFAULT_ROLL: u32 = 60;
 const MAX_ROLL: u32 = 86_400;
 /// One blob goes up while the next fills.
@@ -119,8 +121,10 @@ impl BlobSink {
 
     fn start_filling(&self) -> Filling {
         self.began_filling.notify();
+        let mut records = Vec::with_capacity(CAPACITY);
+        records.extend(self.layout.header().into_bytes());
         Filling {
-            records: self.layout.header().into_bytes(),
+            records,
             deliveries: Vec::new(),
             roll_timer: self.client.effects.sleep_until(self.client.now() + self.roll),
         }
