@@ -139,6 +139,8 @@ fn next_piece(body: &Body, sent: u64) -> Result<Cow<'_, [u8]>> {
 pub struct Watch<'a> {
     effects: &'a dyn Effects,
     patience: Duration,
+    /// Asked once the patience has run out, since only by then may other replies have proved slow too.
+    least_patience: &'a dyn Fn() -> Duration,
     on_long_silence: &'a dyn Fn(),
     timer: Option<LocalBoxFuture<'static, ()>>,
     /// The ticks that have ended since the last progress.
@@ -148,10 +150,16 @@ pub struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(effects: &'a dyn Effects, patience: Duration, on_long_silence: &'a dyn Fn()) -> Self {
+    pub fn new(
+        effects: &'a dyn Effects,
+        patience: Duration,
+        least_patience: &'a dyn Fn() -> Duration,
+        on_long_silence: &'a dyn Fn(),
+    ) -> Self {
         Self {
             effects,
             patience,
+            least_patience,
             on_long_silence,
             timer: None,
             silence: Duration::ZERO,
@@ -173,7 +181,7 @@ impl<'a> Watch<'a> {
     }
 
     fn poll_expired(&mut self, cx: &mut Context) -> Poll<()> {
-        while self.silence < self.patience + self.grace {
+        while self.silence < self.patience + self.grace || self.silence < (self.least_patience)() {
             if self.timer.is_none() {
                 self.timer = Some(self.effects.sleep_until(self.effects.now() + self.tick()));
             }

@@ -165,12 +165,12 @@ impl Client {
         let mut retries = Retries::new(request, self.settings.max_retries, self.settings.timeout);
         let (mut may_have_applied, mut token_refreshed) = (false, false);
         let on_long_silence = || self.health.long_silence(self.now(), request, &self.events);
+        let least_patience = || self.limiter.least_patience(request.lane);
         loop {
             let fail = move |error| Failure { error, may_have_applied };
             let (permit, token) = self.admit(request).await.map_err(fail)?;
             let outgoing = self.prepare(request, token.as_deref(), true).map_err(fail)?;
-            let patience = retries.patience().max(self.limiter.least_patience(request.lane));
-            let watch = Watch::new(&*self.effects, patience, &on_long_silence);
+            let watch = Watch::new(&*self.effects, retries.patience(), &least_patience, &on_long_silence);
             let started = self.now();
             let outcome = exchange::run(request, outgoing, watch, may_have_applied, receiver).await;
             self.learn(request, &outcome, started);
