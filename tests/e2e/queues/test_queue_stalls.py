@@ -55,6 +55,21 @@ def test_an_unanswered_delete_is_repeated_within_the_lease(strict):
     assert (result.status, strict.count()) == (0, 0)
 
 
+def test_deletes_that_queue_at_a_slow_server_are_not_given_up(strict):
+    """The last waits for twice the 3 s that a delete would get if the others were quick."""
+    strict.fill(30)
+    one_at_a_time = threading.Lock()
+
+    def slowly(request):
+        if request.method == "DELETE":
+            with one_at_a_time:
+                time.sleep(0.2)
+
+    slow = strict.through(slowly)
+    result = slow.start("drain", "--out", "a.jsonl", "--visibility", 12).wait(timeout=60)
+    assert (result.status, strict.count(), len(slow.proxy.matching("DELETE"))) == (0, 0, 30)
+
+
 @pytest.mark.parametrize(("method", "attempts"), [("PUT", 99), ("POST", 1)], ids=["delay", "poison"])
 def test_an_unanswered_verdict_on_a_failure_holds_up_no_other_message(strict, method, attempts):
     strict.put("bad")
